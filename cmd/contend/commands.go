@@ -1,0 +1,15 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func commands() []*cobra.Command {
+	return []*cobra.Command{
+		// Scenarios.
+
+		// Results.
+
+		// Locks.
+
+		// Servers and workers.
+	}
+}

@@ -1,0 +1,88 @@
+package results
+
+// Audit is the outcome of a trial's invariants.
+type Audit string
+
+// The outcomes of an audit. A trial that was cut short is never audited.
+const (
+	AuditPass    Audit = "pass"
+	AuditFail    Audit = "fail"
+	AuditSkipped Audit = "skipped"
+)
+
+// Metrics is the flat namespace that SLOs, gates and reports share. A metric
+// that could not be measured is absent, never zero.
+type Metrics map[string]float64
+
+// Trial is one measurement of one variant from freshly restored data. Times in
+// it are seconds from the start of its traffic.
+type Trial struct {
+	// Round counts from 1; Order is the trial's place in the whole run, from 1.
+	Round int   `json:"round,omitempty"`
+	Order int   `json:"order,omitempty"`
+	Audit Audit `json:"audit"`
+	Valid bool  `json:"valid"`
+	// Invalid gives the reasons when Valid is false.
+	Invalid []string `json:"invalid,omitempty"`
+	Metrics Metrics  `json:"metrics"`
+
+	Invariants []Invariant `json:"invariants,omitempty"`
+	// Latency holds the measured window's histograms under the metric prefixes
+	// "traffic" and "traffic.NAME", and the quiet window's under "baseline.traffic".
+	Latency map[string]*Histogram `json:"latency,omitempty"`
+	Series  Series                `json:"series,omitzero"`
+	Phases  []Phase               `json:"phases,omitempty"`
+	// Errors groups what made requests and batches fail for good.
+	Errors   []ErrorCount `json:"errors,omitempty"`
+	Locks    *Locks       `json:"locks,omitempty"`
+	Faults   []Fault      `json:"faults,omitempty"`
+	Warnings []string     `json:"warnings,omitempty"`
+}
+
+// Invariant is one check of the data after a trial.
+type Invariant struct {
+	Name string `json:"name"`
+	// Violations is the number of rows that the check returned.
+	Violations int64 `json:"violations"`
+	// Sample shows the first few of them.
+	Sample []string `json:"sample,omitempty"`
+}
+
+// ErrorCount is one kind of error at one step.
+type ErrorCount struct {
+	Step    string `json:"step"`
+	Code    int    `json:"code,omitempty"`
+	Message string `json:"message"`
+	Count   int64  `json:"count"`
+}
+
+// Fault is a failure injected into the offload path, and what came of it.
+type Fault struct {
+	Name     string `json:"name"`
+	Injected int    `json:"injected"`
+	Outcome  string `json:"outcome"`
+}
+
+// Phase is a named span of a trial.
+type Phase struct {
+	Name  string  `json:"name"`
+	Start float64 `json:"start"`
+	End   float64 `json:"end"`
+}
+
+// The windows of a trial, in order. PhaseMeasured runs from the job's trigger
+// to its last commit, or for the traffic's duration without a job.
+const (
+	PhaseWarmup   = "warmup"
+	PhaseBaseline = "baseline"
+	PhaseMeasured = "measured"
+	PhaseDrain    = "drain"
+)
+
+// The phases of a job, which lie inside PhaseMeasured.
+const (
+	PhaseSync  = "sync"
+	PhaseFind  = "find"
+	PhaseStage = "stage"
+	PhaseApply = "apply"
+)
