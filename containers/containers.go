@@ -1,0 +1,115 @@
+// Package containers provides MySQL servers to measure: in Docker, as local
+// processes, or inside a database of our own on someone else's server.
+package containers
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+)
+
+// Backend makes servers. It is safe for concurrent use, and several of its
+// servers may run at once.
+type Backend interface {
+	Info() Info
+	// Start returns a server whose database holds exactly the data, whatever an
+	// earlier server did to it. To restore, close a server and start another.
+	Start(ctx context.Context, shape Shape, data Dataset) (Server, error)
+	// Close stops every server still running and removes its files.
+	Close() error
+}
+
+// Info describes a backend.
+type Info struct {
+	// Name is "docker", "local" or "external".
+	Name string
+	// Origin says in a few words which server was taken and from where.
+	Origin string
+	// Unenforced lists the rules of measurement that it cannot keep.
+	Unenforced []string
+}
+
+// Shape is the machine that a server gets. A zero field takes the default.
+type Shape struct {
+	// CPUs is a number of cores; the default is half of this machine's.
+	CPUs int
+	// MemoryBytes limits the server, and sizes its buffer pool unless Settings do.
+	MemoryBytes int64
+	// IOPS limits disk operations a second.
+	IOPS int
+	// RoundTrip is network time added to every exchange with the server.
+	RoundTrip time.Duration
+	// Settings are server variables, laid over the pinned ones.
+	Settings map[string]string
+}
+
+// Dataset is the content of a database. The zero Dataset is an empty database.
+type Dataset struct {
+	// Key names the content, Parent's included. Backends that can will cache it
+	// under this key and call Fill only once.
+	Key string
+	// Parent, if set, is the content that Fill starts from.
+	Parent *Dataset
+	// Bytes estimates the size on disk, so that a full disk is known in advance.
+	Bytes int64
+	// Fill creates the content in the server's database.
+	Fill func(ctx context.Context, server Server) error
+}
+
+// Server is a running MySQL with one database for our use.
+type Server interface {
+	// Endpoint reaches the database, through any added round trip.
+	Endpoint() Endpoint
+	// Direct reaches it without the added round trip, for probes and audits.
+	Direct() Endpoint
+	// Facts describes the server as it was started.
+	Facts() Facts
+	// Usage is what the server's process has used so far. It is cheap enough to
+	// call many times a second.
+	Usage() (Usage, error)
+	// Stopped is closed when a server that we started has died or been closed.
+	Stopped() <-chan struct{}
+	// Err says why it died, in words for the user; nil while it runs.
+	Err() error
+	// Close stops the server, or drops our database on someone else's.
+	Close() error
+}
+
+// Facts is what is known of a server.
+type Facts struct {
+	Version string
+	MariaDB bool
+	// Owned means that we started it and may change anything about it.
+	Owned bool
+	// PID is its process as seen from here, or 0.
+	PID int
+	// ErrorLog is a file here to which it writes every deadlock, or "".
+	ErrorLog string
+	// CPUs and MemoryBytes are what it was given, or 0 where unknown.
+	CPUs        int
+	MemoryBytes int64
+	// LabCores lists the cores that it leaves to the lab; empty means any.
+	LabCores []int
+	// Settings holds the effective values of the variables that bear on results.
+	Settings map[string]string
+	// Unenforced lists the parts of its Shape that could not be given to it.
+	Unenforced []string
+}
+
+// Usage is cumulative resource use. What cannot be measured is marked absent.
+type Usage struct {
+	CPU                           time.Duration
+	DiskReadBytes, DiskWriteBytes int64
+	HasCPU, HasDisk               bool
+}
+
+// Endpoint is how to reach a database. It holds a password, so it may travel
+// to a child process through a pipe or the environment but never in arguments.
+type Endpoint struct {
+	// DSN is a driver DSN or a mysql:// URL.
+	DSN string
+}
+
+// Config returns a new driver configuration for the endpoint.
+func (e Endpoint) Config() (*mysql.Config, error) { return mysql.ParseDSN(e.DSN) }
