@@ -1,0 +1,191 @@
+package results
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Unit is what a metric's values count.
+type Unit string
+
+// The units of metrics.
+const (
+	UnitCount        Unit = ""
+	UnitMilliseconds Unit = "ms"
+	UnitSeconds      Unit = "s"
+	UnitBytes        Unit = "B"
+	UnitPerSecond    Unit = "/s"
+	UnitCores        Unit = "cores"
+	UnitSessions     Unit = "sessions"
+)
+
+// Direction says which way a metric improves.
+type Direction int
+
+// A Neutral metric describes the work and not how well it went.
+const (
+	LowerIsBetter Direction = iota
+	HigherIsBetter
+	Neutral
+)
+
+// Metric describes one name in the metric namespace.
+type Metric struct {
+	Name string
+	// Label reads well in the middle of a sentence. It is the name itself for a
+	// metric that the catalogue does not know.
+	Label  string
+	Unit   Unit
+	Better Direction
+	// Positive means that a real measurement is never zero.
+	Positive bool
+}
+
+// Describe looks a metric up. Any name has a description: the unit and the
+// direction follow from its last part.
+func Describe(name string) Metric {
+	m := Metric{Name: name, Label: label(name)}
+	leaf := name[strings.LastIndex(name, ".")+1:]
+	switch {
+	case strings.HasSuffix(leaf, "per_second"):
+		m.Unit = UnitPerSecond
+	case strings.HasSuffix(leaf, "_ms"):
+		m.Unit, m.Positive = UnitMilliseconds, !strings.HasPrefix(leaf, "lag_")
+	case strings.HasSuffix(leaf, "seconds"):
+		m.Unit, m.Positive = UnitSeconds, name == "job.seconds" || name == "db.cpu_seconds"
+	case strings.HasSuffix(leaf, "bytes"):
+		m.Unit = UnitBytes
+	case leaf == "cpu_mean" || leaf == "cpu_peak":
+		m.Unit = UnitCores
+	case leaf == "load_mean" || leaf == "load_peak":
+		m.Unit = UnitSessions
+	}
+	switch leaf {
+	case "per_second", "committed":
+		m.Better = HigherIsBetter
+	case "offered", "keys", "rows", "delta_rows":
+		m.Better = Neutral
+	}
+	return m
+}
+
+func label(name string) string {
+	if rest, ok := strings.CutPrefix(name, "baseline."); ok {
+		if known := label(rest); known != rest {
+			return known + " before the job"
+		}
+		return name
+	}
+	group, leaf, _ := strings.Cut(name, ".")
+	known := ""
+	switch group {
+	case "traffic":
+		dot := strings.LastIndex(leaf, ".")
+		if known = trafficLabels[leaf[dot+1:]]; known != "" && dot >= 0 {
+			known += " of " + leaf[:dot]
+		}
+	case "snapshot", "olap", "lab", "replica":
+		if known = movedLabels[leaf]; known != "" {
+			known = strings.Replace(group, "olap", "OLAP", 1) + " " + known
+		}
+	default:
+		known = serverLabels[name]
+	}
+	if known == "" {
+		return name
+	}
+	return known
+}
+
+var trafficLabels = map[string]string{
+	"offered":       "requests offered",
+	"committed":     "requests committed",
+	"failed":        "requests failed",
+	"shed":          "requests shed",
+	"unknown":       "requests with unknown outcome",
+	"unfinished":    "requests unfinished",
+	"per_second":    "throughput",
+	"retries":       "request retries",
+	"mean_ms":       "mean latency",
+	"p50_ms":        "median latency",
+	"p99_ms":        "p99 latency",
+	"p999_ms":       "p99.9 latency",
+	"max_ms":        "longest latency",
+	"select_p99_ms": "SELECT p99",
+	"lag_p50_ms":    "median generator lag",
+	"lag_p99_ms":    "p99 generator lag",
+}
+
+var movedLabels = map[string]string{
+	"seconds":            "time",
+	"cpu_seconds":        "CPU time",
+	"disk_read_bytes":    "disk reads",
+	"disk_write_bytes":   "disk writes",
+	"rows":               "rows",
+	"db_cpu_seconds":     "CPU time on the primary",
+	"db_disk_read_bytes": "disk reads on the primary",
+	"startup_seconds":    "start-up time",
+	"query_seconds":      "query time",
+	"freshness_seconds":  "data age",
+	"delta_rows":         "rows synced",
+}
+
+var serverLabels = map[string]string{
+	"job.seconds":            "job time",
+	"job.keys":               "keys worked",
+	"job.reads":              "job reads",
+	"job.writes":             "job writes",
+	"job.retries":            "batch retries",
+	"job.rejected":           "stale keys rejected",
+	"db.load_mean":           "mean DB load",
+	"db.load_peak":           "peak DB load",
+	"db.cpu_seconds":         "DB CPU time",
+	"db.cpu_mean":            "mean DB CPU",
+	"db.cpu_peak":            "peak DB CPU",
+	"db.disk_read_bytes":     "DB disk reads",
+	"db.disk_write_bytes":    "DB disk writes",
+	"db.net_bytes":           "DB network traffic",
+	"db.rows_read":           "rows read",
+	"db.deadlocks":           "deadlocks",
+	"db.lock_waits":          "lock waits",
+	"db.lock_wait_seconds":   "lock wait time",
+	"db.lock_timeouts":       "lock timeouts",
+	"db.binlog_bytes":        "binlog written",
+	"db.history_length_peak": "peak history length",
+	"harm.slow_requests":     "extra slow requests",
+	"harm.cpu_seconds":       "extra DB CPU time",
+	"harm.disk_bytes":        "extra DB disk I/O",
+}
+
+// Format writes a value with its unit, to three significant digits. Bytes take
+// decimal prefixes.
+func (u Unit) Format(value float64) string {
+	switch u {
+	case UnitCount:
+		return Number(value)
+	case UnitPerSecond:
+		return Number(value) + string(u)
+	case UnitBytes:
+		if math.Abs(value) >= 1000 {
+			scaled, prefix := humanize.ComputeSI(value)
+			return Number(scaled) + " " + prefix + string(u)
+		}
+	}
+	return Number(value) + " " + string(u)
+}
+
+// Number writes a value to three significant digits, or as a whole number when
+// it has more, and never with an exponent.
+func Number(value float64) string {
+	if math.Abs(value) >= 100 {
+		return humanize.Commaf(math.Round(value))
+	}
+	if math.Abs(value) < 1e-9 {
+		return "0"
+	}
+	scale := math.Pow10(2 - int(math.Floor(math.Log10(math.Abs(value)))))
+	return strconv.FormatFloat(math.Round(value*scale)/scale, 'f', -1, 64)
+}

@@ -1,0 +1,133 @@
+package results
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Standing is how a variant stands against an SLO. Higher is worse.
+type Standing int
+
+// What was not measured is never kept.
+const (
+	Kept Standing = iota
+	NotMeasured
+	Missed
+)
+
+func (s Standing) String() string { return [...]string{"kept", "not measured", "missed"}[s] }
+
+// MarshalText writes the standing in words.
+func (s Standing) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// SLOCheck is one bound of an SLO, judged on a variant's valid trials.
+type SLOCheck struct {
+	Metric   string   `json:"metric"`
+	Bound    float64  `json:"bound"`
+	Standing Standing `json:"standing"`
+	// Detail is the evidence, such as "in 2 of 3 trials, at worst 81 ms".
+	Detail string `json:"detail"`
+}
+
+func (c SLOCheck) String() string {
+	return fmt.Sprintf("%s ≤ %s: %s (%s)", c.Metric, Describe(c.Metric).Unit.Format(c.Bound), c.Standing, c.Detail)
+}
+
+// CheckSLO judges each bound, in order of metric name. A bound is kept only
+// when every valid trial kept it: month-end comes once, not on average.
+func (v *Variant) CheckSLO() []SLOCheck {
+	var checks []SLOCheck
+	for _, metric := range slices.Sorted(maps.Keys(v.SLO)) {
+		checks = append(checks, v.checkBound(metric, v.SLO[metric]))
+	}
+	return checks
+}
+
+// WorstStanding sums up checks. With none, nothing was measured.
+func WorstStanding(checks []SLOCheck) Standing {
+	if len(checks) == 0 {
+		return NotMeasured
+	}
+	worst := Kept
+	for _, c := range checks {
+		worst = max(worst, c.Standing)
+	}
+	return worst
+}
+
+func (v *Variant) checkBound(metric string, bound float64) SLOCheck {
+	check := SLOCheck{Metric: metric, Bound: bound, Standing: NotMeasured, Detail: "no valid trial"}
+	trials := v.ValidTrials()
+	if len(trials) == 0 {
+		return check
+	}
+	var count [Missed + 1]int
+	var lost float64
+	for _, t := range trials {
+		standing, trialLost := t.judge(metric, bound)
+		count[standing]++
+		if standing != Kept {
+			lost += trialLost
+		}
+	}
+	switch {
+	case count[Missed] > 0:
+		check.Standing = Missed
+	case count[NotMeasured] == 0:
+		check.Standing = Kept
+	}
+	check.Detail = fmt.Sprintf("in %d of %d trials", count[check.Standing], len(trials))
+	if values := v.Values(metric); len(values) > 0 {
+		check.Detail += ", at worst " + Describe(metric).Unit.Format(slices.Max(values))
+	}
+	if lost > 0 {
+		check.Detail += fmt.Sprintf(", counting %s lost requests", Number(lost))
+	}
+	return check
+}
+
+// tailShares is the share of offered requests that may be slow or lost under a
+// bound on each latency metric. A mean has no tail, and borrows the p99's.
+var tailShares = map[string]float64{
+	"p50_ms": 0.5, "p99_ms": 0.01, "p999_ms": 0.001, "max_ms": 0, "select_p99_ms": 0.01, "mean_ms": 0.01,
+}
+
+// judge returns one trial's standing, and the lost requests that counted against it.
+func (t Trial) judge(metric string, bound float64) (Standing, float64) {
+	dot := max(strings.LastIndex(metric, "."), 0)
+	prefix, leaf := metric[:dot], strings.TrimPrefix(metric[dot:], ".")
+	share, latency := tailShares[leaf]
+	var lost float64
+	if latency {
+		lost, _ = t.Metrics.Lost(prefix)
+	}
+	value, measured := t.Metrics[metric]
+	offered, counted := t.Metrics[prefix+".offered"]
+	switch {
+	case value > bound, lost > 0 && counted && lost > share*offered:
+		return Missed, lost
+	case !measured, value <= 0 && Describe(metric).Positive, lost > 0 && !counted:
+		return NotMeasured, lost
+	case lost == 0, leaf == "select_p99_ms", leaf == "mean_ms": // the histograms do not hold these two
+		return Kept, lost
+	}
+	room := share*offered - lost
+	if h := t.Latency[prefix]; h != nil {
+		// A lost request that was also slow counts twice, which errs towards a miss.
+		limit := time.Duration(min(bound, Milliseconds(longest)) * float64(time.Millisecond))
+		if float64(h.CountAbove(limit)) > room {
+			return Missed, lost
+		}
+		return Kept, lost
+	}
+	// Without a histogram, a higher percentile within the bound limits the slow requests.
+	for _, higher := range []string{"p99_ms", "p999_ms", "max_ms"} {
+		if at, ok := t.Metrics[prefix+"."+higher]; ok && at <= bound && tailShares[higher]*offered <= room {
+			return Kept, lost
+		}
+	}
+	return NotMeasured, lost
+}
