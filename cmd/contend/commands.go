@@ -9,6 +9,7 @@ func commands() []*cobra.Command {
 		// Results.
 
 		// Locks.
+		newExplainCommand(),
 
 		// Servers and workers.
 	}
