@@ -5,8 +5,6 @@ package containers
 import (
 	"context"
 	"time"
-
-	"github.com/go-sql-driver/mysql"
 )
 
 // Backend makes servers. It is safe for concurrent use, and several of its
@@ -42,6 +40,9 @@ type Shape struct {
 	RoundTrip time.Duration
 	// Settings are server variables, laid over the pinned ones.
 	Settings map[string]string
+	// TCP makes it listen on a loopback port, as the source of a replica must,
+	// and its endpoints use that port.
+	TCP bool
 }
 
 // Dataset is the content of a database. The zero Dataset is an empty database.
@@ -104,12 +105,7 @@ type Usage struct {
 	HasCPU, HasDisk               bool
 }
 
-// Endpoint is how to reach a database. It holds a password, so it may travel
-// to a child process through a pipe or the environment but never in arguments.
-type Endpoint struct {
-	// DSN is a driver DSN or a mysql:// URL.
-	DSN string
-}
+// ShapeError is a mistake in a Shape, which the user must mend.
+type ShapeError struct{ Reason string }
 
-// Config returns a new driver configuration for the endpoint.
-func (e Endpoint) Config() (*mysql.Config, error) { return mysql.ParseDSN(e.DSN) }
+func (e ShapeError) Error() string { return e.Reason }

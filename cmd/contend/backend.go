@@ -1,0 +1,98 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/containers/backends"
+)
+
+// backendFlags choose the server of a command that needs one.
+type backendFlags struct {
+	backend, dsn, image, mysqld string
+}
+
+func (f *backendFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.backend, "backend", "auto", "where servers come from: auto, docker or local")
+	// The variables are read later: as a flag's default, --help would print the password.
+	flags.StringVar(&f.dsn, "dsn", "", "use this existing server, inside a database of contend's own (or CONTEND_DSN)")
+	flags.StringVar(&f.image, "image", "", "Docker image of the server (default mysql:8.4, or CONTEND_IMAGE)")
+	flags.StringVar(&f.mysqld, "mysqld", "", "run the server program at this `PATH` (or CONTEND_MYSQLD)")
+	cmd.MarkFlagsMutuallyExclusive("dsn", "image", "mysqld")
+	_ = cmd.RegisterFlagCompletionFunc("backend", cobra.FixedCompletions(backendNames(), cobra.ShellCompDirectiveNoFileComp))
+}
+
+func backendNames() []string { return []string{"auto", "docker", "local"} }
+
+// options checks the flags and fills in from the environment what they leave open.
+func (f *backendFlags) options() (backends.Options, error) {
+	options := backends.Options{Backend: f.backend, DSN: f.dsn, Image: f.image, Mysqld: f.mysqld}
+	switch {
+	case !slices.Contains(backendNames(), f.backend):
+		return options, fmt.Errorf("--backend: got %q, want auto, docker or local", f.backend)
+	case f.dsn != "" && f.backend != "auto":
+		return options, fmt.Errorf("--dsn names a server and --backend %s starts one; give only one of them", f.backend)
+	case f.image != "" && f.backend == "local":
+		return options, errors.New("--image is for --backend docker; for a local server use --mysqld")
+	case f.mysqld != "" && f.backend == "docker":
+		return options, errors.New("--mysqld is for --backend local; for Docker use --image")
+	}
+	if f.dsn+f.image+f.mysqld == "" {
+		dsn, mysqld := os.Getenv("CONTEND_DSN"), os.Getenv("CONTEND_MYSQLD")
+		switch {
+		case dsn != "" && f.backend == "auto":
+			options.DSN = dsn
+		case mysqld != "" && f.backend != "docker":
+			options.Mysqld = mysqld
+		case f.backend != "local":
+			options.Image = os.Getenv("CONTEND_IMAGE")
+		}
+	}
+	if options.DSN != "" {
+		if _, err := (containers.Endpoint{DSN: options.DSN}).Config(); err != nil {
+			return options, fmt.Errorf("%s: %w", flagOrVariable(f.dsn, "--dsn", "CONTEND_DSN"), err)
+		}
+	}
+	if options.Mysqld != "" {
+		if _, err := exec.LookPath(options.Mysqld); err != nil {
+			return options, fmt.Errorf("%s: %w; give the path of mysqld or mariadbd",
+				flagOrVariable(f.mysqld, "--mysqld", "CONTEND_MYSQLD"), cmp.Or(errors.Unwrap(err), err))
+		}
+	}
+	return options, nil
+}
+
+// flagOrVariable names where a value came from.
+func flagOrVariable(flagValue, flag, variable string) string {
+	if flagValue != "" {
+		return flag
+	}
+	return variable
+}
+
+// open returns the chosen backend, which the caller closes, and says which it is.
+func (f *backendFlags) open(cmd *cobra.Command) (containers.Backend, error) {
+	options, err := f.options()
+	if err != nil {
+		return nil, badInput(err)
+	}
+	options.Log = func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), line) }
+	backend, err := backends.Open(cmd.Context(), options)
+	if err != nil {
+		return nil, err
+	}
+	info := backend.Info()
+	options.Log(fmt.Sprintf("backend %s: %s", info.Name, info.Origin))
+	for _, rule := range info.Unenforced {
+		options.Log("  not enforced: " + rule)
+	}
+	return backend, nil
+}

@@ -1,0 +1,123 @@
+package owned
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/containers/cache"
+	"github.com/contend-lab/contend/containers/proc"
+)
+
+// Backend implements containers.Backend over a Launcher.
+type Backend struct {
+	info     containers.Info
+	program  Program
+	launcher Launcher
+	cores    []int
+
+	mu      sync.Mutex
+	closed  bool
+	servers map[*server]bool
+	// datasets are held until Close, so that no other run evicts them between trials.
+	datasets map[string]*cache.Folder
+}
+
+// New returns a backend that runs the program through the launcher, and closes the launcher.
+func New(info containers.Info, program Program, launcher Launcher) *Backend {
+	return &Backend{
+		info: info, program: program, launcher: launcher, cores: proc.Cores(),
+		servers: map[*server]bool{}, datasets: map[string]*cache.Folder{},
+	}
+}
+
+// Info describes the backend.
+func (b *Backend) Info() containers.Info { return b.info }
+
+// Start copies the dataset from the cache, filling it first if need be, and
+// starts a server on the copy. Its buffer pool is cold.
+func (b *Backend) Start(ctx context.Context, shape containers.Shape, data containers.Dataset) (containers.Server, error) {
+	if err := checkShape(shape); err != nil {
+		return nil, err
+	}
+	user, err := userSettings(shape)
+	if err != nil {
+		return nil, err
+	}
+	folder, err := b.restore(ctx, data)
+	if err != nil {
+		return nil, err
+	}
+	cores, labCores, unenforced := b.divideCores(shape.CPUs)
+	s, err := b.launch(ctx, folder, launchOptions{
+		shape: shape, cores: cores, user: user, settings: forTrial(b.program, shape.MemoryBytes, user),
+	})
+	if err != nil {
+		return nil, errors.Join(err, folder.Remove())
+	}
+	s.facts.LabCores = labCores
+	s.facts.Unenforced = slices.Concat(unenforced, s.facts.Unenforced)
+	if !bypassesPageCache(folder.Path) {
+		s.facts.Unenforced = append(s.facts.Unenforced,
+			"disk reads may come from memory: the cache folder's file system has no direct I/O; set CONTEND_CACHE to a folder on a disk")
+	}
+	return s, nil
+}
+
+// divideCores gives the server the highest cores, since interrupts favour the lowest.
+func (b *Backend) divideCores(want int) (server, lab []int, unenforced []string) {
+	total := len(b.cores)
+	if want == 0 {
+		want = max(1, total/2)
+	}
+	if want > total {
+		unenforced = append(unenforced, fmt.Sprintf("the server has %d cores, not %d: this machine has no more", total, want))
+		want = total
+	}
+	switch {
+	case !proc.CanPin || b.program.Remote:
+		return b.cores[:want], nil, append(unenforced, "the server has no cores of its own: this system cannot keep the lab off them")
+	case want == total:
+		return b.cores, nil, append(unenforced, "the server shares its cores with the lab: it was given all of this machine's")
+	}
+	return b.cores[total-want:], b.cores[:total-want], unenforced
+}
+
+// track records a server for Close, unless the backend is closed already.
+func (b *Backend) track(s *server) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed {
+		return errClosed
+	}
+	b.servers[s] = true
+	return nil
+}
+
+var errClosed = errors.New("the backend is closed")
+
+func (b *Backend) forget(s *server) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.servers, s)
+}
+
+// Close stops every server still running and removes its files.
+func (b *Backend) Close() error {
+	b.mu.Lock()
+	b.closed = true
+	servers := slices.Collect(maps.Keys(b.servers))
+	for _, folder := range b.datasets {
+		folder.Release()
+	}
+	b.mu.Unlock()
+	var failures []error
+	for _, s := range servers {
+		failures = append(failures, s.Close())
+	}
+	return errors.Join(append(failures, b.launcher.Close())...)
+}

@@ -1,0 +1,211 @@
+package owned
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+	"github.com/shirou/gopsutil/v4/mem"
+
+	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/containers/cache"
+)
+
+const (
+	// dataDir is the server's data folder, within a scratch folder or a cached dataset.
+	dataDir = "data"
+	// workingRoom is for the redo log, binary log and temporary files of a running server.
+	workingRoom = 768 << 20
+	// defaultCacheLimit bounds the cached datasets that no run is using.
+	defaultCacheLimit = 20 << 30
+)
+
+// restore returns a scratch folder that holds the dataset, all of it on disk.
+func (b *Backend) restore(ctx context.Context, data containers.Dataset) (*cache.Folder, error) {
+	switch {
+	case data.Fill == nil && data.Parent != nil:
+		return b.restore(ctx, *data.Parent)
+	case data.Fill == nil:
+		data = containers.Dataset{}
+	case data.Key == "":
+		return b.build(ctx, data)
+	}
+	source, err := b.cached(ctx, data)
+	if err != nil {
+		return nil, err
+	}
+	if err := ensureRoom(source, cache.Size(source)); err != nil {
+		return nil, err
+	}
+	folder, err := cache.Scratch()
+	if err != nil {
+		return nil, err
+	}
+	if err := copyTree(ctx, source, filepath.Join(folder.Path, dataDir)); err != nil {
+		return nil, errors.Join(fmt.Errorf("restore the data: %w", err), folder.Remove())
+	}
+	return folder, nil
+}
+
+// cached returns the dataset's data folder in the cache, building it at most once.
+func (b *Backend) cached(ctx context.Context, data containers.Dataset) (string, error) {
+	limit, err := cacheLimit()
+	if err != nil {
+		return "", err
+	}
+	entry, err := b.hold(ctx, cache.Name(b.program.String(), pinnedFile, data.Key))
+	if err != nil {
+		return "", err
+	}
+	target := filepath.Join(entry.Path, dataDir)
+	return target, entry.Once(ctx, func() error {
+		built, err := b.build(ctx, data)
+		if err != nil {
+			return err
+		}
+		defer built.Remove()
+		if err := os.RemoveAll(target); err != nil {
+			return err
+		}
+		if err := os.Rename(filepath.Join(built.Path, dataDir), target); err != nil {
+			return err
+		}
+		// An old dataset that cannot be removed is no reason to stop this run.
+		_, _ = cache.Trim(cache.Datasets, limit)
+		return nil
+	})
+}
+
+func (b *Backend) hold(ctx context.Context, name string) (*cache.Folder, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed {
+		return nil, errClosed
+	}
+	if b.datasets[name] == nil {
+		entry, err := cache.Hold(ctx, cache.Datasets, name)
+		if err != nil {
+			return nil, err
+		}
+		b.datasets[name] = entry
+	}
+	return b.datasets[name], nil
+}
+
+func cacheLimit() (int64, error) {
+	text := os.Getenv("CONTEND_CACHE_LIMIT")
+	if text == "" {
+		return defaultCacheLimit, nil
+	}
+	limit, err := humanize.ParseBytes(text)
+	if err != nil {
+		return 0, fmt.Errorf("CONTEND_CACHE_LIMIT: got %q, want a size like 20GB", text)
+	}
+	return int64(min(limit, 1<<62)), nil
+}
+
+// build makes the dataset in a scratch folder, as a cleanly stopped server leaves it.
+func (b *Backend) build(ctx context.Context, data containers.Dataset) (folder *cache.Folder, err error) {
+	root, err := cache.Scratch()
+	if err != nil {
+		return nil, err
+	}
+	// Once for the cache and once for a trial's copy.
+	if err := ensureRoom(root.Path, 2*min(data.Bytes, 1<<60)); err != nil {
+		return nil, errors.Join(err, root.Remove())
+	}
+	if folder = root; data.Fill == nil {
+		err = b.initialize(ctx, folder)
+	} else {
+		if err := root.Remove(); err != nil {
+			return nil, err
+		}
+		if folder, err = b.restore(ctx, containers.Dataset{Parent: data.Parent}); err != nil {
+			return nil, err
+		}
+		err = b.fill(ctx, folder, data)
+	}
+	if err == nil {
+		err = prune(filepath.Join(folder.Path, dataDir))
+	}
+	if err != nil {
+		return nil, errors.Join(err, folder.Remove())
+	}
+	return folder, nil
+}
+
+func (b *Backend) initialize(ctx context.Context, folder *cache.Folder) error {
+	alias, err := folder.Short()
+	if err != nil {
+		return err
+	}
+	args := []string{"--no-defaults", "--datadir=" + filepath.Join(alias, dataDir)}
+	if b.program.MariaDB {
+		args = append(args, "--skip-test-db", "--skip-name-resolve", "--innodb-log-file-size=16M")
+	} else {
+		args = append(args, "--initialize-insecure", "--innodb-doublewrite=OFF", "--innodb-flush-log-at-trx-commit=0",
+			"--loose-innodb-redo-log-capacity="+pinned("mysql")["loose_innodb_redo_log_capacity"])
+	}
+	spec := Spec{Folder: folder.Path, Alias: alias, Args: append(args, asRoot()...), Cores: b.cores}
+	if err := b.launcher.Initialize(ctx, spec); err != nil {
+		return fmt.Errorf("initialize %s: %w", b.program, err)
+	}
+	return nil
+}
+
+// fill runs the dataset's Fill on a server that has all cores and keeps no logs.
+func (b *Backend) fill(ctx context.Context, folder *cache.Folder, data containers.Dataset) error {
+	options := launchOptions{
+		cores:    b.cores,
+		settings: pinned("all", b.program.flavor(), "fill", "fill "+b.program.flavor()),
+		noRedo:   !b.program.MariaDB,
+	}
+	if memory, err := mem.VirtualMemory(); err == nil && !b.program.Remote {
+		options.settings[bufferPool] = strconv.FormatInt(max(256<<20, min(data.Bytes, int64(memory.Available/4))), 10)
+	}
+	s, err := b.launch(ctx, folder, options)
+	if err != nil {
+		return err
+	}
+	defer s.stop(errStopped)
+	if err := data.Fill(ctx, s); err != nil {
+		return errors.Join(s.Err(), err)
+	}
+	return s.shutDown(ctx, options.noRedo)
+}
+
+// prune removes what a server makes anew when it starts. Without auto.cnf each
+// copy gets a UUID of its own, as replication requires.
+func prune(data string) error {
+	root, err := os.OpenRoot(data)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, pattern := range []string{"#innodb_redo/*_tmp", "#innodb_temp/*", "*.dblwr", "ibtmp1", "auto.cnf", "ib_buffer_pool"} {
+		names, _ := fs.Glob(root.FS(), pattern) // The patterns are well formed.
+		for _, name := range names {
+			if err := root.Remove(name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// ensureRoom checks that the disk of path has room for so much data and a running server.
+func ensureRoom(path string, bytes int64) error {
+	free, err := cache.Free(path)
+	if err != nil || free >= bytes+workingRoom {
+		return err
+	}
+	root, _ := cache.Root()
+	return fmt.Errorf("not enough disk: the data needs %s and %s has %s free; "+
+		"run `contend clean`, choose a smaller size, or set CONTEND_CACHE to a folder on a larger disk",
+		humanize.IBytes(uint64(bytes+workingRoom)), root, humanize.IBytes(uint64(free)))
+}

@@ -1,0 +1,120 @@
+package owned
+
+import (
+	_ "embed"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/contend-lab/contend/containers"
+)
+
+//go:embed pinned.cnf
+var pinnedFile string
+
+// settings are server options by name, spelt with underscores.
+type settings map[string]string
+
+// pinned returns the sections of pinned.cnf, each laid over those before it in the file.
+func pinned(sections ...string) settings {
+	result := settings{}
+	wanted := false
+	for line := range strings.Lines(pinnedFile) {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "[") {
+			wanted = slices.Contains(sections, strings.Trim(line, "[]"))
+		} else if name, value, ok := strings.Cut(line, " = "); ok && wanted && !strings.HasPrefix(line, "#") {
+			result[name] = value
+		}
+	}
+	return result
+}
+
+const (
+	// minMemory is about what MySQL needs before it has any buffer pool.
+	minMemory  = 512 << 20
+	bufferPool = "innodb_buffer_pool_size"
+)
+
+var (
+	settingName = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
+	// reserved matches the options that say where a server keeps its files, who
+	// may reach it and what code it loads, and prefixes that respell an option.
+	reserved = regexp.MustCompile(`^(loose|skip|enable|disable|maximum|admin|mysqlx|defaults|wsrep)(_|$)|` +
+		`^(socket|port|bind_address|user|chroot|daemonize|bootstrap|initialize.*|log_error|secure_file_priv|extra_port|relay_log)$|` +
+		`plugin_(load|dir)|(dir|_directory|_directories|_file|_path|_filename|_basename|_log_index|_bin_index)$`)
+)
+
+// userSettings checks a shape's settings and spells them as the server's variables.
+func userSettings(shape containers.Shape) (settings, error) {
+	result := settings{}
+	for given, value := range shape.Settings {
+		name := strings.ReplaceAll(strings.ToLower(given), "-", "_")
+		switch {
+		case !settingName.MatchString(name):
+			return nil, badShape("server setting %q: want a variable's name, like %s", given, bufferPool)
+		case reserved.MatchString(name):
+			return nil, badShape("server setting %s: contend decides a server's files, addresses and accounts; remove it", given)
+		case name == "log_bin" && !slices.Contains([]string{"on", "true", "1"}, strings.ToLower(value)) && !isOff(value):
+			return nil, badShape("server setting log_bin: got %q, want ON or OFF", value)
+		}
+		result[name] = value
+	}
+	return result, nil
+}
+
+func isOff(value string) bool {
+	return slices.Contains([]string{"off", "false", "0"}, strings.ToLower(value))
+}
+
+// forTrial lays a shape's memory and settings over the pinned ones.
+func forTrial(program Program, memory int64, user settings) settings {
+	result := pinned("all", program.flavor())
+	if memory > 0 {
+		result[bufferPool] = strconv.FormatInt(max(memory/8, (memory-minMemory)/4*3), 10)
+	}
+	for name, value := range user {
+		if name == "time_zone" {
+			name = "default_time_zone"
+		}
+		delete(result, "loose_"+name)
+		result[name] = value
+	}
+	return result
+}
+
+func (s settings) args() []string {
+	var args []string
+	for _, name := range slices.Sorted(maps.Keys(s)) {
+		switch {
+		case name != "log_bin":
+			args = append(args, "--"+strings.ReplaceAll(name, "_", "-")+"="+s[name])
+		// As an option its value names the files: --log-bin=OFF would turn it on.
+		case isOff(s[name]):
+			args = append(args, "--skip-log-bin")
+		default:
+			args = append(args, "--log-bin=binlog")
+		}
+	}
+	return args
+}
+
+func checkShape(shape containers.Shape) error {
+	switch {
+	case shape.CPUs < 0 || shape.MemoryBytes < 0 || shape.IOPS < 0 || shape.RoundTrip < 0:
+		return badShape("a server's CPUs, memory, IOPS and round trip cannot be negative")
+	case shape.MemoryBytes > 0 && shape.MemoryBytes < minMemory:
+		return badShape("server memory: got %s, want at least %s; for a small cache set %s",
+			humanize.IBytes(uint64(shape.MemoryBytes)), humanize.IBytes(minMemory), bufferPool)
+	}
+	return nil
+}
+
+func badShape(format string, args ...any) error {
+	return containers.ShapeError{Reason: fmt.Sprintf(format, args...)}
+}
