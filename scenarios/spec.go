@@ -1,0 +1,158 @@
+package scenarios
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/contend-lab/contend/scenarios/document"
+)
+
+// Format is the version of the scenario format that this build reads.
+const Format = 1
+
+// Spec is a scenario with its size, variant and overrides applied and every
+// default filled in. It is plain data, and its JSON is itself a scenario file.
+type Spec struct {
+	Format      int              `json:"format" required:"true" doc:"The version of the file format: 1."`
+	Name        string           `json:"name" required:"true" doc:"Names the scenario in results."`
+	Description string           `json:"description,omitempty" doc:"What the scenario models."`
+	Seed        uint64           `json:"seed" default:"1" doc:"Decides every random value."`
+	Trials      int              `json:"trials" default:"3" min:"1" max:"1000" doc:"Trials of each variant, unless --trials says otherwise."`
+	Params      Named[Param]     `json:"params,omitempty" doc:"Constants for expressions and SQL."`
+	Tables      Named[TableSpec] `json:"tables" required:"true" doc:"Created and filled in this order."`
+	Setup       []string         `json:"setup,omitempty" doc:"SQL run after the load."`
+	Server      ServerSpec       `json:"server,omitzero" doc:"The machine that the server gets."`
+	Traffic     TrafficSpec      `json:"traffic" required:"true" doc:"The live requests."`
+	Job         *JobSpec         `json:"job,omitempty" doc:"The bulk job."`
+	Snapshot    SnapshotSpec     `json:"snapshot" doc:"The daily export to the OLAP store."`
+	Offload     OffloadSpec      `json:"offload" doc:"The parts of the offload path."`
+	Invariants  Named[string]    `json:"invariants,omitempty" doc:"Queries that must return no rows after every trial."`
+	SLO         Named[float64]   `json:"slo,omitempty" doc:"Upper bounds on metrics."`
+}
+
+// UnmarshalJSON reads a Spec as the scenario file that it is.
+func (s *Spec) UnmarshalJSON(data []byte) error {
+	root, err := document.Parse("plan", "", data)
+	if err != nil {
+		return err
+	}
+	*s, err = decodeSpec(root)
+	return err
+}
+
+// TableSpec is a table and how to fill it.
+type TableSpec struct {
+	DDL     string         `json:"ddl" required:"true" doc:"The CREATE TABLE statement."`
+	Rows    int64          `json:"rows" min:"0" max:"100_000_000_000" doc:"How many rows to generate."`
+	Let     Named[Formula] `json:"let,omitempty" doc:"Values for each row that columns may share."`
+	Columns Named[Formula] `json:"columns,omitempty" doc:"An expression for each column; the others take their SQL default."`
+}
+
+// ServerSpec is the machine that the server gets.
+type ServerSpec struct {
+	CPUs      int           `json:"cpus,omitempty" min:"1" max:"4096" doc:"Cores; the default is half of the machine's."`
+	Memory    Bytes         `json:"memory,omitempty" min:"256MiB" doc:"A memory limit, which also sizes the buffer pool."`
+	IOPS      int           `json:"iops,omitempty" min:"10" doc:"A limit on disk operations a second."`
+	RoundTrip Duration      `json:"round_trip,omitempty" max:"1s" doc:"Network time added to every exchange."`
+	Settings  Named[string] `json:"settings,omitempty" doc:"Server variables."`
+}
+
+// TrafficSpec is the live requests.
+type TrafficSpec struct {
+	Rate         Rate                   `json:"rate" required:"true" doc:"Arrivals a second, a list of segments, or max for a closed loop."`
+	Arrivals     string                 `json:"arrivals" default:"poisson" enum:"poisson,even" doc:"How arrivals are spaced."`
+	Connections  int                    `json:"connections" default:"32" min:"1" max:"4000" doc:"The size of the connection pool."`
+	Think        Duration               `json:"think,omitempty" max:"1h" doc:"In a closed loop, the mean pause between a connection's requests."`
+	Timeout      Duration               `json:"timeout,omitempty" max:"1h" doc:"A request that has waited this long for a connection is shed."`
+	Isolation    Isolation              `json:"isolation,omitempty" enum:"read uncommitted,read committed,repeatable read,serializable" doc:"The isolation level; the default is the server's."`
+	Retry        Retry                  `json:"retry" default:"{times: 5}" doc:"What follows a deadlock or a lock timeout."`
+	Warmup       Duration               `json:"warmup" default:"1s" max:"24h" doc:"Traffic before the baseline, not measured."`
+	Baseline     Duration               `json:"baseline" default:"2s" min:"100ms" max:"24h" doc:"The quiet window before the job."`
+	Duration     Duration               `json:"duration" default:"10s" min:"100ms" max:"168h" doc:"The measured window when there is no job."`
+	Drain        Duration               `json:"drain" default:"10s" min:"100ms" max:"24h" doc:"The longest wait for the server to settle after the job, and then for requests still queued."`
+	Transactions Named[TransactionSpec] `json:"transactions" required:"true" doc:"The kinds of request."`
+}
+
+// Isolation is a transaction isolation level in SQL's words, or empty for the server's.
+type Isolation string
+
+// Retry is what follows a deadlock or a lock timeout: a random pause below a
+// bound that doubles each time, and then another attempt.
+type Retry struct {
+	Times      int      `json:"times" default:"5" min:"0" max:"10_000" doc:"Attempts after the first."`
+	Backoff    Duration `json:"backoff" default:"5ms" max:"1h" doc:"The bound on the first pause."`
+	MaxBackoff Duration `json:"max_backoff" default:"1s" max:"1h" doc:"The bound stops doubling here."`
+}
+
+// TransactionSpec is one kind of request.
+type TransactionSpec struct {
+	Weight    float64        `json:"weight" default:"1" min:"0" max:"1e15" doc:"Its share of the traffic, relative to the others."`
+	Isolation Isolation      `json:"isolation,omitempty" enum:"read uncommitted,read committed,repeatable read,serializable" doc:"Overrides the traffic's isolation level."`
+	Retry     *Retry         `json:"retry,omitempty" doc:"Replaces the traffic's retry policy."`
+	Let       Named[Formula] `json:"let,omitempty" doc:"The request's arguments; a retry reuses them."`
+	Steps     []StepSpec     `json:"steps" required:"true" doc:"Two or more run in one transaction; one statement autocommits."`
+}
+
+// The places where a job can find its keys.
+const (
+	OnPrimary = "primary"
+	OnOLAP    = "olap"
+)
+
+// The ways in which keys form batches.
+const (
+	ByRange  = "range"
+	ByModulo = "modulo"
+)
+
+// JobSpec is the bulk job.
+type JobSpec struct {
+	Find       string     `json:"find" required:"true" doc:"The query for the rows to work on; its first column is the key."`
+	FindOLAP   string     `json:"find_olap,omitempty" doc:"The same query in the OLAP engine's SQL, where that differs."`
+	FindOn     string     `json:"find_on" default:"primary" enum:"primary,olap" doc:"Where the query runs."`
+	KeyColumns int        `json:"key_columns" default:"1" min:"1" max:"16" doc:"How many of the query's first columns form the key."`
+	Batching   string     `json:"batching" default:"range" enum:"range,modulo" doc:"How keys form batches."`
+	Batch      int        `json:"batch" default:"500" min:"1" max:"100_000" doc:"Keys in a batch."`
+	Workers    int        `json:"workers" default:"1" min:"1" max:"256" doc:"Batches at work at once."`
+	Isolation  Isolation  `json:"isolation,omitempty" enum:"read uncommitted,read committed,repeatable read,serializable" doc:"The isolation level; the default is the server's."`
+	Retry      Retry      `json:"retry" default:"{times: 20}" doc:"What follows a deadlock or a lock timeout."`
+	Timeout    Duration   `json:"timeout" default:"24h" min:"1ms" max:"168h" doc:"A job that runs longer is stopped, and its trial is invalid."`
+	Before     []StepSpec `json:"before,omitempty" doc:"Steps run once at the trigger."`
+	Stage      []StepSpec `json:"stage,omitempty" doc:"Steps run for every batch before the first is worked on."`
+	Steps      []StepSpec `json:"steps" required:"true" doc:"What is done to a batch, in one transaction."`
+	After      []StepSpec `json:"after,omitempty" doc:"Steps run once after the last batch."`
+}
+
+// StepSpec is one step: a statement, a pause, new variables, a loop or a group.
+type StepSpec struct {
+	SQL   string         `json:"sql,omitempty" doc:"A statement. The columns of its first row become variables, or else 'affected' does."`
+	Guard bool           `json:"guard,omitempty" doc:"In a job: the rows that this statement changes or returns are the candidates that were still due."`
+	Sleep Duration       `json:"sleep,omitempty" min:"1us" max:"1h" doc:"Application time, with locks held."`
+	Let   Named[Formula] `json:"let,omitempty" doc:"New variables."`
+	Each  []StepSpec     `json:"each,omitempty" doc:"Steps repeated for each row of the batch, or each item of 'over'."`
+	Over  Formula        `json:"over,omitempty" doc:"A list for 'each' to go through, as 'item'."`
+	Steps []StepSpec     `json:"steps,omitempty" doc:"Steps that share one 'when'."`
+	When  Formula        `json:"when,omitempty" doc:"The step runs only if this is true."`
+}
+
+// stepFields is a StepSpec without its methods.
+type stepFields StepSpec
+
+// DecodeNode reads a statement, or a map for anything more.
+func (s *StepSpec) DecodeNode(d document.Decoder, n *document.Node) error {
+	if n.Kind == document.Scalar {
+		return d.Decode(n, &s.SQL)
+	}
+	if n.Kind == document.Map && len(n.Keys) == 1 && strings.Contains(n.Keys[0], " ") {
+		return n.Place.Errorf("YAML cut this statement at a colon; %s", document.QuoteHint)
+	}
+	return d.Decode(n, (*stepFields)(s))
+}
+
+// MarshalJSON writes a lone statement as a string.
+func (s StepSpec) MarshalJSON() ([]byte, error) {
+	if s.SQL != "" && s.When == "" && !s.Guard {
+		return json.Marshal(s.SQL)
+	}
+	return json.Marshal(stepFields(s))
+}

@@ -1,0 +1,126 @@
+package workload
+
+import (
+	"iter"
+	"math/big"
+	"slices"
+
+	"github.com/contend-lab/contend/scenarios"
+	"github.com/contend-lab/contend/scenarios/expression"
+)
+
+// Batch is rows of the job's find that commit together, sorted by key. As the
+// value of a placeholder, a *Batch is a derived table of its rows.
+type Batch struct {
+	// Number counts from 1.
+	Number  int
+	Columns []string
+	Rows    [][]scenarios.Value
+}
+
+// CompareKeys orders two rows of the job's find.
+func CompareKeys(job *scenarios.Job, a, b []scenarios.Value) int {
+	return slices.CompareFunc(a[:job.KeyColumns], b[:job.KeyColumns], expression.Compare)
+}
+
+// keyOf is a row's first value, or a list where the key has several columns.
+func keyOf(job *scenarios.Job, row []scenarios.Value) scenarios.Value {
+	if job.KeyColumns == 1 {
+		return row[0]
+	}
+	return row[:job.KeyColumns]
+}
+
+// Keys lists the batch's distinct keys.
+func (b *Batch) Keys(job *scenarios.Job) []scenarios.Value {
+	keys := make([]scenarios.Value, 0, len(b.Rows))
+	for i, row := range b.Rows {
+		if i == 0 || CompareKeys(job, b.Rows[i-1], row) != 0 {
+			keys = append(keys, keyOf(job, row))
+		}
+	}
+	return keys
+}
+
+func (b *Batch) bind(scope *expression.Scope, job *scenarios.Job) {
+	for i, name := range b.Columns {
+		column := make([]scenarios.Value, len(b.Rows))
+		for j, row := range b.Rows {
+			column[j] = row[i]
+		}
+		scope.Set(name, column)
+	}
+	scope.Set(scenarios.VarBatch, b.Number)
+	scope.Set(scenarios.VarKeys, b.Keys(job))
+	scope.Set(scenarios.VarRows, b)
+}
+
+func (b *Batch) bindRow(scope *expression.Scope, job *scenarios.Job, i int) {
+	for j, name := range b.Columns {
+		scope.Set(name, b.Rows[i][j])
+	}
+	scope.Set(scenarios.VarKey, keyOf(job, b.Rows[i]))
+}
+
+// Partition sorts the rows by key and forms the job's batches. Rows with the
+// same key stay together.
+func Partition(job *scenarios.Job, columns []string, rows [][]scenarios.Value) []Batch {
+	slices.SortStableFunc(rows, func(a, b []scenarios.Value) int { return CompareKeys(job, a, b) })
+	if job.Batching == scenarios.ByRange {
+		return slices.Collect(Ranges(job, columns, slices.Values(rows)))
+	}
+	batches := make([]Batch, Modulus(job, len((&Batch{Rows: rows}).Keys(job))))
+	for _, row := range rows {
+		b := &batches[Residue(job, row, len(batches))]
+		b.Rows = append(b.Rows, row)
+	}
+	for i := range batches {
+		batches[i].Number, batches[i].Columns = i+1, columns
+	}
+	return slices.DeleteFunc(batches, func(b Batch) bool { return len(b.Rows) == 0 })
+}
+
+// Ranges cuts rows that come sorted by key into batches of consecutive keys.
+func Ranges(job *scenarios.Job, columns []string, rows iter.Seq[[]scenarios.Value]) iter.Seq[Batch] {
+	return func(yield func(Batch) bool) {
+		batch, keys := Batch{Number: 1, Columns: columns}, 0
+		for row := range rows {
+			if keys == 0 || CompareKeys(job, batch.Rows[len(batch.Rows)-1], row) != 0 {
+				if keys == job.Batch {
+					if !yield(batch) {
+						return
+					}
+					batch, keys = Batch{Number: batch.Number + 1, Columns: columns}, 0
+				}
+				keys++
+			}
+			batch.Rows = append(batch.Rows, row)
+		}
+		if keys > 0 {
+			yield(batch)
+		}
+	}
+}
+
+// Modulus is the number of batches under modulo batching. It is a prime, so
+// that keys which advance in steps, as on a multi-primary server, spread evenly.
+func Modulus(job *scenarios.Job, keys int) int {
+	n := max(1, (keys+job.Batch-1)/job.Batch)
+	for n > 1 && !big.NewInt(int64(n)).ProbablyPrime(0) {
+		n++
+	}
+	return n
+}
+
+// Residue is a row's batch under modulo batching, from 0: its key modulo n or,
+// where the key is not one integer, a hash of it modulo n.
+func Residue(job *scenarios.Job, row []scenarios.Value, n int) int {
+	if key, ok := keyOf(job, row).(int); ok {
+		return (key%n + n) % n
+	}
+	var hash uint64
+	for _, v := range row[:job.KeyColumns] {
+		hash = expression.Mix(hash, uint64(expression.NewStream(expression.Text(v))))
+	}
+	return int(hash % uint64(n))
+}

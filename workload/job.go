@@ -1,0 +1,149 @@
+package workload
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/contend-lab/contend/results"
+	"github.com/contend-lab/contend/scenarios"
+)
+
+// Job is the bulk job, connected and waiting for its trigger.
+type Job struct {
+	// Middle does everything between the job's before and after steps. It starts
+	// as Inline; the offload path puts its own pipeline here.
+	Middle func(ctx context.Context, onPhase func(name string)) (JobCounts, error)
+	// Find gives Inline its batches. It starts as a query on the first worker's connection.
+	Find func(ctx context.Context) (Batches, error)
+
+	env     Env
+	plan    *scenarios.Plan
+	workers []*Applier
+}
+
+// Batches is a job's batches by position, which need not all be in memory.
+type Batches struct {
+	Count int
+	At    func(i int) Batch
+}
+
+// NewJob opens the job's connections, which break when the context ends.
+func NewJob(ctx context.Context, env Env, plan *scenarios.Plan) (*Job, error) {
+	j := &Job{env: env, plan: plan}
+	j.Middle, j.Find = j.Inline, j.query
+	workers := plan.Job.Workers
+	if plan.Job.FindOn == scenarios.OnOLAP {
+		workers = 1
+	}
+	for range workers {
+		worker, err := NewApplier(ctx, env, plan)
+		if err != nil {
+			j.Close()
+			return nil, err
+		}
+		j.workers = append(j.workers, worker)
+	}
+	return j, nil
+}
+
+// Close ends the job's connections.
+func (j *Job) Close() {
+	for _, worker := range j.workers {
+		worker.Close()
+	}
+}
+
+// Run does the job, and returns after its last commit. It reports the start of
+// each phase. The counts hold what was done even if it fails.
+func (j *Job) Run(ctx context.Context, onPhase func(name string)) (JobCounts, error) {
+	counts, err := j.workers[0].perform(ctx, "job.before", j.plan.Job.Before, nil)
+	if err != nil {
+		return counts, err
+	}
+	middle, err := j.Middle(ctx, onPhase)
+	counts.Add(middle)
+	if err != nil {
+		return counts, err
+	}
+	after, err := j.workers[0].perform(ctx, "job.after", j.plan.Job.After, nil)
+	counts.Add(after)
+	return counts, err
+}
+
+// Inline finds the keys, stages them if the job does, and works through the batches.
+func (j *Job) Inline(ctx context.Context, onPhase func(name string)) (JobCounts, error) {
+	onPhase(results.PhaseFind)
+	counts := JobCounts{Reads: 1}
+	batches, err := j.Find(ctx)
+	if err != nil {
+		return counts, err
+	}
+	var mu sync.Mutex
+	share := func(work func(context.Context, *Applier, Batch) (JobCounts, error)) error {
+		var next atomic.Int64
+		return parallel(ctx, j.env, len(j.workers), func(ctx context.Context, worker int) error {
+			for i := next.Add(1) - 1; i < int64(batches.Count) && ctx.Err() == nil; i = next.Add(1) - 1 {
+				done, err := work(ctx, j.workers[worker], batches.At(int(i)))
+				mu.Lock()
+				counts.Add(done)
+				mu.Unlock()
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	if stage := j.plan.Job.Stage; len(stage) > 0 {
+		onPhase(results.PhaseStage)
+		err := share(func(ctx context.Context, worker *Applier, batch Batch) (JobCounts, error) {
+			return worker.perform(ctx, "job.stage", stage, &batch)
+		})
+		if err != nil {
+			return counts, err
+		}
+	}
+	onPhase(results.PhaseApply)
+	err = share(func(ctx context.Context, worker *Applier, batch Batch) (JobCounts, error) {
+		return worker.Apply(ctx, batch)
+	})
+	return counts, err
+}
+
+func (j *Job) query(context.Context) (Batches, error) {
+	columns, rows, err := FindRows(j.workers[0].session.conn, j.plan)
+	if err != nil {
+		return Batches{}, err
+	}
+	batches := Partition(j.plan.Job, columns, rows)
+	return Batches{len(batches), func(i int) Batch { return batches[i] }}, nil
+}
+
+// FindRows runs the job's find on a connection.
+func FindRows(conn Conn, plan *scenarios.Plan) (columns []string, rows [][]scenarios.Value, err error) {
+	job := plan.Job
+	args, err := Arguments(plan, plan.NewScope(0), job.Find, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err = conn.SetIsolation(job.Isolation); err == nil {
+		columns, err = conn.Scan(job.Find, args, func(row []scenarios.Value) { rows = append(rows, row) })
+	}
+	if err != nil {
+		return nil, nil, &StepError{Label: job.Find.Label, Path: job.Find.Path, Err: err}
+	}
+	if len(columns) < job.KeyColumns {
+		return nil, nil, plan.Errorf([]string{"job", "key_columns"}, "got %d, but find returns only %d columns", job.KeyColumns, len(columns))
+	}
+	for i, name := range columns {
+		if slices.Index(columns, name) < i {
+			return nil, nil, plan.Errorf(job.Find.Path, "two columns are named %q; rename one with AS", name)
+		}
+		if name == scenarios.VarBatch || name == scenarios.VarKeys || name == scenarios.VarRows {
+			return nil, nil, plan.Errorf(job.Find.Path, "the column %q would be hidden by the batch's own :%[1]s; rename it with AS", name)
+		}
+	}
+	return columns, rows, nil
+}

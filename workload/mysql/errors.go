@@ -1,0 +1,54 @@
+package mysql
+
+import (
+	"database/sql/driver"
+	"errors"
+	"strings"
+
+	mysqldriver "github.com/go-sql-driver/mysql"
+
+	"github.com/contend-lab/contend/workload"
+)
+
+// The server's error numbers that we act on.
+const (
+	codeRecordChanged   = 1020 // MariaDB's snapshot isolation
+	codeDiskFull        = 1021
+	codeShuttingDown    = 1053
+	codeTableFull       = 1114
+	codeLockTimeout     = 1205
+	codeDeadlock        = 1213
+	codeNotPreparable   = 1295
+	codeTooManyPrepared = 1461
+	codeKilled          = 1927 // MariaDB
+	codeNowait          = 3572
+	codeIdleTooLong     = 4031
+)
+
+func classify(err error) *workload.ServerError {
+	if failure, ok := errors.AsType[*workload.ServerError](err); ok {
+		return failure
+	}
+	server, ok := errors.AsType[*mysqldriver.MySQLError](err)
+	switch {
+	case errors.Is(err, driver.ErrSkip) || errors.Is(err, mysqldriver.ErrPktTooLarge):
+		return &workload.ServerError{Message: "the statement is larger than max_allowed_packet; use smaller batches or values"}
+	case errors.Is(err, mysqldriver.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn):
+		return &workload.ServerError{Kind: workload.Disconnected, Message: "the connection to the server was lost"}
+	case !ok:
+		return &workload.ServerError{Kind: workload.Disconnected, Message: err.Error()}
+	}
+	failure := &workload.ServerError{Code: int(server.Number), Message: server.Message}
+	switch server.Number {
+	case codeDeadlock, codeLockTimeout, codeNowait, codeRecordChanged:
+		failure.Kind = workload.Conflict
+	case codeShuttingDown, codeKilled, codeIdleTooLong:
+		failure.Kind = workload.Disconnected
+	case codeDiskFull, codeTableFull:
+		failure.Kind, failure.Message = workload.OutOfSpace, "the server's disk is full: "+server.Message
+	}
+	if strings.Contains(server.Message, "No space left on device") {
+		failure.Kind = workload.OutOfSpace
+	}
+	return failure
+}

@@ -1,0 +1,42 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/scenarios"
+)
+
+// killPatience bounds the wait for killed sessions to roll back.
+const killPatience = 10 * time.Second
+
+// kill ends sessions and waits until they are gone. It takes only those inside
+// our database, since after a restart their ids may be someone else's.
+func kill(endpoint containers.Endpoint, ids []int) error {
+	ctx, cancel := context.WithTimeout(context.Background(), killPatience)
+	defer cancel()
+	c, err := NewEnv(endpoint).open(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	list := own("sessions", "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID()")
+	for {
+		var left []int
+		_, err := c.Scan(list, nil, func(row []scenarios.Value) {
+			if id, ok := row[0].(int); ok && slices.Contains(ids, id) {
+				left = append(left, id)
+			}
+		})
+		if err != nil || len(left) == 0 {
+			return err
+		}
+		for _, id := range left {
+			_ = c.command(fmt.Sprint("KILL ", id)) // it may have ended by itself; the next list tells
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}

@@ -1,0 +1,259 @@
+package workload
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/contend-lab/contend/scenarios"
+	"github.com/contend-lab/contend/scenarios/expression"
+)
+
+// session runs units of work on one connection, which it opens again if it breaks.
+type session struct {
+	env   Env
+	plan  *scenarios.Plan
+	conn  Conn
+	scope *expression.Scope
+	// life is the context that connections are opened with.
+	life context.Context
+
+	// tally covers the current unit.
+	tally tally
+	// batch is what a loop without a list goes through.
+	batch *Batch
+	args  []scenarios.Value
+}
+
+// tally is what a unit did, over all its attempts.
+type tally struct {
+	reads, writes, retries int64
+	// accepted is the rows that guards let through in the last attempt.
+	accepted int64
+	// selects is how long each query took; it is kept only if it is not nil.
+	selects []time.Duration
+}
+
+// unit is work that commits as a whole: a request, or a batch.
+type unit struct {
+	name       string
+	steps      []*scenarios.Step
+	isolation  scenarios.Isolation
+	retry      scenarios.Retry
+	autocommit bool
+	// index places the unit in the random streams.
+	index uint64
+	// bind sets its variables, anew for every attempt.
+	bind func() error
+	// last, if set, runs inside the transaction after the steps.
+	last func() error
+}
+
+func newSession(ctx context.Context, env Env, plan *scenarios.Plan, seed uint64) (*session, error) {
+	s := &session{env: env, plan: plan, scope: plan.NewScope(seed), life: ctx}
+	return s, s.connect()
+}
+
+func (s *session) connect() error {
+	if s.conn != nil {
+		return nil
+	}
+	conn, err := s.env.Connect(s.life)
+	if err == nil {
+		s.conn = conn
+	}
+	return err
+}
+
+func (s *session) close() {
+	if s.conn != nil {
+		_ = s.conn.Close() // nothing is left to do about a session that fails to end
+		s.conn = nil
+	}
+}
+
+// backoffStream is where the jitter of retries comes from.
+const backoffStream expression.Stream = 1
+
+// perform runs a unit until it commits, fails for good, or has used its retries.
+func (s *session) perform(ctx context.Context, u *unit) error {
+	s.tally = tally{selects: s.tally.selects[:0]}
+	bound := u.retry.Backoff.Get()
+	for {
+		err := s.attempt(ctx, u)
+		if err == nil || !Is(err, Conflict) || s.tally.retries >= int64(u.retry.Times) {
+			return err
+		}
+		s.tally.retries++
+		s.scope.Seek(expression.Mix(u.index, uint64(s.tally.retries)))
+		pause := time.Duration(s.scope.Random(backoffStream).Float64() * float64(bound))
+		if err := s.env.SleepUntil(ctx, s.env.Now()+pause); err != nil {
+			return err
+		}
+		bound = min(2*bound, max(u.retry.MaxBackoff, u.retry.Backoff).Get())
+	}
+}
+
+func (s *session) attempt(ctx context.Context, u *unit) error {
+	s.tally.accepted = 0
+	s.scope.Reset(u.index)
+	if err := u.bind(); err != nil {
+		return err
+	}
+	if err := s.connect(); err != nil {
+		return &StepError{Label: u.name + ".connect", Err: err}
+	}
+	err := s.transact(ctx, u)
+	// A lock timeout undoes one statement and keeps the earlier locks, so any
+	// error ends the whole transaction here.
+	if err != nil && (Is(err, Disconnected) || !u.autocommit && s.conn.Rollback() != nil) {
+		s.close()
+	}
+	return err
+}
+
+func (s *session) transact(ctx context.Context, u *unit) error {
+	err := s.conn.SetIsolation(u.isolation)
+	if err == nil && !u.autocommit {
+		err = s.conn.Begin()
+	}
+	if err != nil {
+		return &StepError{Label: u.name + ".begin", Err: err}
+	}
+	writes := s.tally.writes
+	if err := s.run(ctx, u.steps, u.autocommit); err != nil || u.autocommit {
+		return err
+	}
+	if u.last != nil {
+		if err := u.last(); err != nil {
+			return err
+		}
+	}
+	if err := s.conn.Commit(); err != nil {
+		return &StepError{Label: u.name + ".commit", InDoubt: Is(err, Disconnected) && s.tally.writes > writes, Err: err}
+	}
+	return nil
+}
+
+func (s *session) run(ctx context.Context, steps []*scenarios.Step, autocommit bool) error {
+	for _, step := range steps {
+		if step.When != nil {
+			yes, err := step.When.Holds(s.scope)
+			if err != nil {
+				return s.plan.Errorf(append(step.Path[:len(step.Path):len(step.Path)], "when"), "%v", err)
+			}
+			if !yes {
+				s.leaveNil(step)
+				continue
+			}
+		}
+		var err error
+		switch {
+		case step.SQL != nil:
+			err = s.exec(step, autocommit)
+		case step.Sleep > 0:
+			err = s.env.SleepUntil(ctx, s.env.Now()+step.Sleep)
+		case step.Let != nil:
+			err = s.plan.Bind(s.scope, step.Let)
+		case step.Each:
+			err = s.loop(step, func() error { return s.run(ctx, step.Steps, autocommit) })
+		default:
+			err = s.run(ctx, step.Steps, autocommit)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// leaveNil gives a value to what a step that did not run would have set.
+func (s *session) leaveNil(step *scenarios.Step) {
+	for _, name := range step.Defines {
+		if _, ok := s.scope.Get(name); !ok {
+			s.scope.Set(name, nil)
+		}
+	}
+}
+
+// loop calls body for each item of the step's list, or each row of the batch.
+func (s *session) loop(step *scenarios.Step, body func() error) error {
+	var count int
+	var enter func(i int)
+	if step.Over == nil {
+		count = len(s.batch.Rows)
+		enter = func(i int) { s.batch.bindRow(s.scope, s.plan.Job, i) }
+		defer s.batch.bind(s.scope, s.plan.Job)
+	} else {
+		v, err := step.Over.Eval(s.scope)
+		items, isList := v.([]scenarios.Value)
+		if err != nil || !isList {
+			return s.plan.Errorf(step.Path, "over must give a list: %v", cmp.Or[any](err, expression.Text(v)))
+		}
+		count = len(items)
+		enter = func(i int) { s.scope.Set(scenarios.VarItem, items[i]) }
+	}
+	index := s.scope.Index()
+	defer s.scope.Seek(index)
+	for i := range count {
+		s.scope.Seek(expression.Mix(index, uint64(i)))
+		enter(i)
+		if err := body(); err != nil {
+			return err
+		}
+	}
+	s.leaveNil(step)
+	return nil
+}
+
+func (s *session) exec(step *scenarios.Step, autocommit bool) error {
+	statement := step.SQL
+	var err error
+	if s.args, err = Arguments(s.plan, s.scope, statement, s.args[:0]); err != nil {
+		return err
+	}
+	reads := statement.Reads()
+	timed := reads && s.tally.selects != nil
+	var began time.Duration
+	if timed {
+		began = s.env.Now()
+	}
+	reply, err := s.conn.Exec(statement, s.args)
+	if timed {
+		s.tally.selects = append(s.tally.selects, s.env.Now()-began)
+	}
+	if reads {
+		s.tally.reads++
+	} else {
+		s.tally.writes++
+	}
+	if err != nil {
+		return &StepError{Label: step.Label, Path: step.Path, InDoubt: autocommit && !reads && Is(err, Disconnected), Err: err}
+	}
+	if step.Guard {
+		s.tally.accepted += reply.Rows
+	}
+	if len(reply.Columns) == 0 {
+		s.scope.Set(scenarios.VarAffected, int(reply.Rows))
+	}
+	for i, name := range reply.Columns {
+		var v scenarios.Value
+		if reply.First != nil {
+			v = reply.First[i]
+		}
+		s.scope.Set(name, v)
+	}
+	return nil
+}
+
+// Arguments appends the values of a statement's placeholders.
+func Arguments(plan *scenarios.Plan, scope *expression.Scope, s *scenarios.Statement, args []scenarios.Value) ([]scenarios.Value, error) {
+	for _, name := range s.Names {
+		v, ok := scope.Get(name)
+		if !ok {
+			return nil, plan.Errorf(s.Path, ":%s has no value: no earlier step returns a column of that name; select it, or name one with AS", name)
+		}
+		args = append(args, v)
+	}
+	return args, nil
+}
