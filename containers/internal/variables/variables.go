@@ -21,23 +21,38 @@ type Querier interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 }
 
-// Query runs a statement that returns names and values.
-func Query(ctx context.Context, db Querier, query string) (Values, error) {
+// Rows visits each row of a statement whose columns differ between versions.
+// NULL is empty, and the slice is reused.
+func Rows(ctx context.Context, db Querier, query string, visit func(row []string)) error {
 	rows, err := db.QueryContext(ctx, query)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer rows.Close()
-	values := Values{}
-	for rows.Next() {
-		var name string
-		var value sql.NullString
-		if err := rows.Scan(&name, &value); err != nil {
-			return nil, err
-		}
-		values[strings.ToLower(name)] = value.String
+	columns, err := rows.Columns()
+	if err != nil {
+		return err
 	}
-	return values, rows.Err()
+	cells, targets, row := make([]sql.NullString, len(columns)), make([]any, len(columns)), make([]string, len(columns))
+	for i := range cells {
+		targets[i] = &cells[i]
+	}
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return err
+		}
+		for i, cell := range cells {
+			row[i] = cell.String
+		}
+		visit(row)
+	}
+	return rows.Err()
+}
+
+// Query runs a statement that returns names and values.
+func Query(ctx context.Context, db Querier, query string) (Values, error) {
+	values := Values{}
+	return values, Rows(ctx, db, query, func(row []string) { values[strings.ToLower(row[0])] = row[1] })
 }
 
 // Global reads all of a server's global variables.
