@@ -7,6 +7,8 @@ func commands() []*cobra.Command {
 		// Scenarios.
 
 		// Results.
+		newReportCommand(),
+		newCompareCommand(),
 
 		// Locks.
 		newExplainCommand(),

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/contend-lab/contend/report"
+	"github.com/contend-lab/contend/results"
+)
+
+type reportFormat struct {
+	name, extension string
+	write           func(io.Writer, ...*results.Result) error
+}
+
+func reportFormats() []reportFormat {
+	return []reportFormat{
+		{"html", ".html", report.HTML},
+		{"markdown", ".md", report.Markdown},
+		{"csv", ".csv", report.CSV},
+		{"bench", ".bench", report.Bench},
+		{"text", ".txt", report.Terminal},
+		{"json", ".json", report.JSON},
+	}
+}
+
+func newReportCommand() *cobra.Command {
+	var name, out string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "report RESULT...",
+		Short: "Write HTML, Markdown, CSV or benchstat text from stored results",
+		Long: `Write a report from stored results. RESULT is a result.json or its folder.
+Several results give the report on the latest one, and the trend over all.
+
+HTML goes to report.html beside the last result, and other formats to standard
+output, unless --out says otherwise.`,
+		Example: `  contend report out/
+  contend report monday/ tuesday/ --out trend.html
+  contend report out/ --format markdown
+  contend report out/ --format bench | benchstat -col /variant -`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if asJSON {
+				name = "json"
+			}
+			format, err := chooseReportFormat(name, out)
+			if err != nil {
+				return badInput(err)
+			}
+			rs, err := readResults(args)
+			if err != nil {
+				return err
+			}
+			path := reportPath(format, out, args[len(args)-1])
+			if path == "-" {
+				return format.write(cmd.OutOrStdout(), rs...)
+			}
+			if err := writeOutput(path, func(w io.Writer) error { return format.write(w, rs...) }); err != nil {
+				return err
+			}
+			fmt.Fprintln(cmd.ErrOrStderr(), "Wrote", path)
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&name, "format", "", "html, markdown, csv, bench, text or json (default: by the extension of --out, else html)")
+	cmd.Flags().StringVarP(&out, "out", "o", "", "file or folder to write to, or - for standard output")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "write the verdict and each metric's summary as JSON")
+	cmd.MarkFlagsMutuallyExclusive("format", "json")
+	return cmd
+}
+
+func chooseReportFormat(name, out string) (reportFormat, error) {
+	formats := reportFormats()
+	i := slices.IndexFunc(formats, func(f reportFormat) bool {
+		return name == f.name || "."+name == f.extension || name == "" && strings.EqualFold(filepath.Ext(out), f.extension)
+	})
+	if i < 0 && name != "" {
+		return reportFormat{}, fmt.Errorf("--format: got %q, want html, markdown, csv, bench, text or json", name)
+	}
+	return formats[max(i, 0)], nil
+}
+
+// reportPath is the file to write, or "-" for standard output.
+func reportPath(format reportFormat, out, result string) string {
+	switch {
+	case out == "" && format.name != "html":
+		return "-"
+	case out == "" && isFolder(result):
+		out = result
+	case out == "":
+		out = filepath.Dir(result)
+	case !isFolder(out) && !strings.HasSuffix(out, string(filepath.Separator)):
+		return out
+	}
+	return filepath.Join(out, "report"+format.extension)
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func readResults(paths []string) ([]*results.Result, error) {
+	rs := make([]*results.Result, len(paths))
+	for i, path := range paths {
+		var err error
+		if rs[i], err = results.Read(path); err != nil {
+			return nil, badInput(err)
+		}
+	}
+	return rs, nil
+}
+
+// writeOutput replaces a file with all that write gives, or leaves it alone. It
+// never replaces a stored result, which may have taken hours to measure.
+func writeOutput(path string, write func(io.Writer) error) error {
+	var data bytes.Buffer
+	if err := write(&data); err != nil {
+		return err
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(path, data.Bytes(), 0o644) // a device or a pipe must not be renamed over
+	}
+	if _, err := results.Read(path); err == nil {
+		return badInput(fmt.Errorf("%s is a stored result; name another file to write", path))
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, data.Bytes(), 0o644, renameio.WithTempDir(filepath.Dir(path)))
+}

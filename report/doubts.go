@@ -1,0 +1,71 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/contend-lab/contend/results"
+	"github.com/contend-lab/contend/results/compare"
+)
+
+// unsteady is the ratio of the highest trial to the lowest beyond which a mean
+// says little about the next run.
+const unsteady = 3
+
+// doubts lists the reasons to distrust the run, the gravest first.
+func (s *study) doubts() []string {
+	var doubts []string
+	add := func(format string, args ...any) { doubts = append(doubts, fmt.Sprintf(format, args...)) }
+	about := func(text string, applies func(*variant) bool) {
+		switch who := filter(s.Ranked, applies); {
+		case len(who) > 1 && len(who) == len(s.Variants):
+			add("Every variant: %s", text)
+		case len(who) > 0:
+			add("%s: %s", list(who, nameOf), text)
+		}
+	}
+	for _, v := range s.Variants {
+		if v.AuditFailed() {
+			add("%s: %s, so its figures are withheld.", v.Name, v.CheckAudits().Reason)
+		}
+	}
+	if s.Stopped != "" {
+		add("%s.", heading(s.StoppedCheck().Reason))
+	}
+	for _, v := range s.Variants {
+		if valid := len(v.ValidTrials()); valid == 0 || valid < len(v.Trials) {
+			add("%s: %s.", v.Name, v.CheckValidity().Reason)
+		}
+	}
+	if s.Baseline == nil && len(s.Ranked) > 0 {
+		add("The baseline has no figures, so no change against it is shown.")
+	}
+	about(fmt.Sprintf("fewer than %d valid trials, too few to know the noise.", compare.MinTrials),
+		func(v *variant) bool { return len(v.ValidTrials()) < compare.MinTrials })
+	about("not audited, so the data may be wrong.", func(v *variant) bool { return !v.AuditsPassed() })
+	for _, m := range s.known("traffic.p99_ms", "job.seconds") {
+		about(fmt.Sprintf("%s varies more than %d-fold between trials.", m.Label, unsteady), func(v *variant) bool {
+			values := v.Values(m.Name)
+			return len(values) > 0 && slices.Max(values) > unsteady*slices.Min(values)
+		})
+	}
+	doubts = append(doubts, s.Warnings...)
+	for _, rule := range s.Environment.Unenforced {
+		add("Not enforced here: %s", rule)
+	}
+	var warnings []string
+	for _, v := range s.Ranked {
+		// Warnings often differ only in a figure; the list of trials has them all.
+		if all := v.warnings(); len(all) > 0 && !slices.Contains(warnings, all[0]) {
+			warnings = append(warnings, all[0])
+		}
+	}
+	for _, warning := range warnings {
+		about(warning, func(v *variant) bool { return slices.Contains(v.warnings(), warning) })
+	}
+	return doubts
+}
+
+func (v *variant) warnings() []string {
+	return slices.Concat(each(v.ValidTrials(), func(t results.Trial) []string { return t.Warnings })...)
+}

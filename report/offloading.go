@@ -1,0 +1,144 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/contend-lab/contend/results"
+	"github.com/contend-lab/contend/results/compare"
+)
+
+// contest is an offloaded variant against what can be had without offloading.
+type contest struct {
+	offloaded, inline *variant
+	// others are further tuned inline variants that keep the SLO as well as inline does.
+	others []*variant
+	// twins means that the two work their batches in the same way.
+	twins bool
+}
+
+// contest picks the best inline variant other than the baseline, on the same
+// server, and the best offloaded one, preferring one that writes in the same way.
+func (s *study) contest() (c contest, ok bool) {
+	byRank := slices.SortedFunc(slices.Values(s.Ranked), func(a, b *variant) int { return cmp.Compare(a.Rank, b.Rank) })
+	offloaded := filter(byRank, (*variant).offloads)
+	if len(offloaded) == 0 {
+		return contest{}, false
+	}
+	inline := filter(byRank, func(v *variant) bool {
+		return v.Architecture.FindOn == "primary" && sameServer(v.Architecture, offloaded[0].Architecture)
+	})
+	if len(inline) == 0 {
+		return contest{}, false
+	}
+	if len(inline) > 1 {
+		// The baseline stays in only where it keeps more of the SLO than any tuning of it.
+		tuned := filter(inline, func(v *variant) bool { return v != s.Baseline })
+		if tuned[0].boundsNotKept() <= inline[0].boundsNotKept() {
+			inline = tuned
+		}
+	}
+	c = contest{offloaded: offloaded[0], inline: inline[0]}
+	c.others = filter(inline[1:], func(v *variant) bool { return v.boundsNotKept() == c.inline.boundsNotKept() })
+	for _, v := range offloaded {
+		if sameWrites(v.Architecture, c.inline.Architecture) && v.boundsNotKept() == offloaded[0].boundsNotKept() {
+			c.offloaded, c.twins = v, true
+			break
+		}
+	}
+	return c, true
+}
+
+func sameServer(a, b results.Architecture) bool {
+	return a.ServerCPUs == b.ServerCPUs && a.ServerMemoryBytes == b.ServerMemoryBytes
+}
+
+func sameWrites(a, b results.Architecture) bool {
+	return sameServer(a, b) && len(a.Steps) > 0 && slices.Equal(a.Steps, b.Steps) && a.Batching == b.Batching &&
+		a.BatchSize == b.BatchSize && a.Workers == b.Workers && a.Isolation == b.Isolation && a.Yield == b.Yield
+}
+
+// offloading says what offloading itself buys, if the run can tell.
+func (s *study) offloading() []statement {
+	c, ok := s.contest()
+	if !ok {
+		return nil
+	}
+	pair := c.offloaded.Name + " against " + c.inline.Name
+	if c.twins {
+		pair += ", with the same writes"
+	}
+	metrics := append(s.keyMetrics(), s.known(totalCPU)...)
+	effects := s.effects(c.inline, c.offloaded, metrics)
+	if !slices.ContainsFunc(slices.Concat(effects[better], effects[worse], effects[alike], effects[unclear]),
+		func(e effect) bool { return e.change.Bounded }) {
+		return []statement{{Lead: "Too few trials to judge offloading.", Text: fmt.Sprintf("Repeat %s with at least %d.", pair, compare.MinTrials)}}
+	}
+	credited := filter(effects[better], func(e effect) bool {
+		return !slices.ContainsFunc(c.others, func(other *variant) bool {
+			against, ok := s.effect(other, c.offloaded, e.metric)
+			return ok && against.tone != better
+		})
+	})
+	gains, costs, slo := len(credited) > 0, len(effects[worse]) > 0, ""
+	switch a, b := c.offloaded.standing(), c.inline.standing(); {
+	case a == results.Kept && b == results.Missed:
+		gains, slo = true, "Only "+c.offloaded.Name+" keeps the SLO."
+	case a == results.Missed && b == results.Kept:
+		costs, slo = true, "Only "+c.inline.Name+" keeps the SLO."
+	}
+	gained := cmp.Or(clause("Offloading gains", credited, effect.String), "No gain from offloading stands out from the noise.")
+	text := sentences(pair+".", slo, gained, clause("It costs", effects[worse], effect.String), s.uncredited(c, effects, credited), s.moved(c.offloaded))
+	return []statement{{Lead: s.offloadingLead(c, gains, costs), Text: text}}
+}
+
+func (s *study) offloadingLead(c contest, gains, costs bool) string {
+	rival := "the cheap fix"
+	if c.inline == s.Baseline {
+		rival = "the inline job"
+	}
+	switch {
+	case gains && c.inline == s.Baseline && !c.twins:
+		return "The offloaded variant gains, but offloading cannot be credited."
+	case gains && costs:
+		return "Offloading is a trade against " + rival + "."
+	case gains:
+		return "Offloading beats " + rival + "."
+	case costs:
+		return "Offloading loses to " + rival + "."
+	}
+	return heading(rival) + " is as good as offloading, as far as these trials can tell."
+}
+
+// uncredited names the gains that need no offloading, or says that the run cannot tell.
+func (s *study) uncredited(c contest, effects map[tone][]effect, credited []effect) string {
+	if c.inline == s.Baseline && !c.twins {
+		return sentences(undecided(effects),
+			"No tuned inline job stands beside it, so an index or a better lock order might gain as much.")
+	}
+	var shared []effect
+	if s.Baseline != nil && s.Baseline != c.inline && s.Baseline != c.offloaded {
+		shared = filter(s.effects(s.Baseline, c.offloaded, s.keyMetrics())[better], func(e effect) bool {
+			tuned, _ := s.effect(s.Baseline, c.inline, e.metric)
+			return tuned.tone == better && !slices.ContainsFunc(credited, func(c effect) bool { return c.metric == e.metric })
+		})
+	}
+	matched := filter(effects[better], func(e effect) bool { return !slices.Contains(credited, e) })
+	open := filter(effects[unclear], func(e effect) bool {
+		return !slices.ContainsFunc(shared, func(s effect) bool { return s.metric == e.metric })
+	})
+	return sentences(
+		clause("Tuning alone also brings the gains over the baseline in", shared, labelOf),
+		clause("Another inline variant may match it in", matched, labelOf),
+		clause("Could not be told apart:", open, labelOf),
+	)
+}
+
+func (s *study) moved(v *variant) string {
+	cpu, ok := s.mean(v, movedCPU)
+	if !ok {
+		return "The work that it moves elsewhere was not measured."
+	}
+	return "It moves " + results.UnitSeconds.Format(cpu) + " of CPU time elsewhere."
+}

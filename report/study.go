@@ -1,0 +1,152 @@
+// Package report presents stored results: as one offline HTML page, as text for
+// a terminal or a pull request, and as data for other tools. Every figure in it
+// derives from the trials' metrics, histograms and series.
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/contend-lab/contend/results"
+	"github.com/contend-lab/contend/results/compare"
+)
+
+// study is a result prepared for presentation.
+type study struct {
+	*results.Result
+	// Variants holds the baseline first, then the others by rank, then those
+	// that have no figures worth ranking.
+	Variants []*variant
+	// Ranked is the front of Variants: those with valid trials and no failed audit.
+	Ranked []*variant
+	// Baseline is nil when the result's first variant cannot be ranked.
+	Baseline *variant
+}
+
+// variant is a copy of a stored variant whose trials also hold the derived metrics.
+type variant struct {
+	results.Variant
+	Look   look
+	Checks []results.SLOCheck
+	// Rank counts from 1, and is 0 for a variant that cannot be ranked.
+	Rank int
+}
+
+func newStudy(r *results.Result) *study {
+	s := &study{Result: r}
+	var unranked []*variant
+	for i, stored := range r.Variants {
+		v := &variant{Variant: withDerived(stored), Look: lookOf(i), Checks: stored.CheckSLO()}
+		if v.AuditFailed() || len(v.ValidTrials()) == 0 {
+			unranked = append(unranked, v)
+			continue
+		}
+		s.Ranked = append(s.Ranked, v)
+		if i == 0 {
+			s.Baseline = v
+		}
+	}
+	order := s.rankOrder()
+	slices.SortStableFunc(s.Ranked, order)
+	for i, v := range s.Ranked {
+		v.Rank = i + 1
+	}
+	if s.Baseline != nil {
+		s.Ranked = slices.Insert(slices.Delete(s.Ranked, s.Baseline.Rank-1, s.Baseline.Rank), 0, s.Baseline)
+	}
+	s.Variants = slices.Concat(s.Ranked, unranked)
+	return s
+}
+
+// rankOrder puts first the variants that keep more of the SLO, then those that
+// hurt the traffic least, then the faster jobs.
+func (s *study) rankOrder() func(a, b *variant) int {
+	by := s.RankedBy()
+	return func(a, b *variant) int {
+		order := cmp.Compare(a.boundsNotKept(), b.boundsNotKept())
+		for _, m := range by {
+			x, _ := s.mean(a, m.Name)
+			y, _ := s.mean(b, m.Name)
+			order = cmp.Or(order, cmp.Compare(x, y))
+		}
+		return order
+	}
+}
+
+// RankedBy is the metrics that order variants after the SLO: those that all have.
+func (s *study) RankedBy() []results.Metric {
+	var by []results.Metric
+	for _, name := range []string{"harm.slow_requests", "traffic.p99_ms", "job.seconds"} {
+		if !slices.ContainsFunc(s.Ranked, func(v *variant) bool { return len(v.Values(name)) == 0 }) {
+			by = append(by, describe(name))
+		}
+	}
+	return by
+}
+
+func (v *variant) boundsNotKept() int {
+	n := 0
+	for _, c := range v.Checks {
+		if c.Standing != results.Kept {
+			n++
+		}
+	}
+	return n
+}
+
+func (v *variant) standing() results.Standing { return results.WorstStanding(v.Checks) }
+
+// offloads reports whether the job finds its keys away from the primary.
+func (v *variant) offloads() bool {
+	return v.Architecture.FindOn != "" && v.Architecture.FindOn != "primary"
+}
+
+// values is a metric from all trials of all ranked variants.
+func (s *study) values(metric string) []float64 {
+	var all []float64
+	for _, v := range s.Ranked {
+		all = append(all, v.Values(metric)...)
+	}
+	return all
+}
+
+func (s *study) has(metric string) bool { return len(s.values(metric)) > 0 }
+
+// relative reports whether a metric is shown as geometric means and ratios.
+// One zero anywhere turns it to arithmetic means and differences for every
+// variant, so that the figures in a column agree with the changes beside them.
+func (s *study) relative(metric string) bool { return compare.Positive(s.values(metric)) }
+
+// mean is the figure that stands for a variant's valid trials.
+func (s *study) mean(v *variant, metric string) (float64, bool) {
+	values := v.Values(metric)
+	if len(values) == 0 || v.Rank == 0 && v.AuditFailed() {
+		return 0, false
+	}
+	return compare.Mean(values, s.relative(metric)), true
+}
+
+// known returns those of the named metrics that some ranked variant measured.
+func (s *study) known(names ...string) []results.Metric {
+	var metrics []results.Metric
+	for _, name := range names {
+		if s.has(name) {
+			metrics = append(metrics, describe(name))
+		}
+	}
+	return metrics
+}
+
+// metricNames lists every metric that any trial stored, in order.
+func metricNames(rs ...*results.Result) []string {
+	names := map[string]float64{}
+	for _, r := range rs {
+		for _, v := range r.Variants {
+			for _, t := range v.Trials {
+				maps.Copy(names, t.Metrics)
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}

@@ -1,0 +1,142 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/contend-lab/contend/results"
+)
+
+// verdict is the first screen in words. It is made from the figures and the
+// architectures, and attaches no meaning to a variant's name.
+type verdict struct {
+	Headline string `json:"headline"`
+	// Findings answer the run's questions; Gains weigh each variant against the baseline.
+	Findings []statement `json:"findings,omitempty"`
+	Gains    []statement `json:"gains,omitempty"`
+	Doubts   []string    `json:"doubts,omitempty"`
+}
+
+// statement is a short claim and its evidence.
+type statement struct {
+	Lead    string   `json:"lead"`
+	Text    string   `json:"text"`
+	Variant *variant `json:"-"`
+}
+
+// spelledOut is the most variants that a sentence names one by one.
+const spelledOut = 4
+
+// Verdict sums the study up.
+func (s *study) Verdict() verdict {
+	return verdict{s.headline(), slices.Concat(s.offloading(), s.misses()), s.gains(), s.doubts()}
+}
+
+func (s *study) standing(want results.Standing) []*variant {
+	return filter(s.Ranked, func(v *variant) bool { return len(v.Checks) > 0 && v.standing() == want })
+}
+
+func (s *study) headline() string {
+	kept, missed, unknown := s.standing(results.Kept), s.standing(results.Missed), s.standing(results.NotMeasured)
+	broken := filter(s.Variants, func(v *variant) bool { return v.AuditFailed() })
+	goal := "the SLO"
+	if len(kept) > 0 && len(kept[0].SLO) > 1 && !slices.ContainsFunc(kept, func(v *variant) bool { return v.SLO["job.seconds"] == 0 }) {
+		goal = "the SLO and the deadline"
+	}
+	var parts []string
+	say := func(who []*variant, one, many string) {
+		switch {
+		case len(who) > spelledOut:
+			parts = append(parts, fmt.Sprintf("%d variants %s", len(who), many))
+		case len(who) > 0:
+			parts = append(parts, list(who, nameOf)+" "+english.PluralWord(len(who), one, many))
+		}
+	}
+	switch {
+	case len(s.Ranked) == 0 && len(broken) == 0:
+		return "This run has no valid trial, and so no figures."
+	case len(kept) == len(s.Variants) && len(kept) > 1:
+		return "Every variant keeps " + goal + "."
+	case len(missed) == len(s.Variants) && len(missed) > 1:
+		return "No variant keeps the SLO."
+	}
+	say(kept, "keeps "+goal, "keep "+goal)
+	if len(kept) == 0 {
+		say(missed, "misses the SLO", "miss the SLO")
+	} else {
+		say(missed, "does not", "do not")
+	}
+	say(unknown, "was not measured against the whole SLO", "were not measured against the whole SLO")
+	say(broken, "fails its audit", "fail their audits")
+	if len(parts) == 0 {
+		return "No SLO was set, so the figures stand on their own."
+	}
+	return strings.Join(parts, "; ") + "."
+}
+
+// misses says which bounds were not kept, and by whom.
+func (s *study) misses() []statement {
+	type miss struct {
+		metric   string
+		bound    float64
+		standing results.Standing
+	}
+	var order []miss
+	evidence := map[miss][]string{}
+	for _, v := range s.Ranked {
+		for _, c := range v.Checks {
+			if m := (miss{c.Metric, c.Bound, c.Standing}); c.Standing != results.Kept {
+				if evidence[m] == nil {
+					order = append(order, m)
+				}
+				evidence[m] = append(evidence[m], v.Name+" "+c.Detail)
+			}
+		}
+	}
+	return each(order, func(m miss) statement {
+		who := evidence[m]
+		if len(who) > spelledOut {
+			who = append(who[:spelledOut-1], fmt.Sprintf("%d more variants", len(who)-spelledOut+1))
+		}
+		by := map[results.Standing]string{results.Missed: "By ", results.NotMeasured: "For "}[m.standing]
+		return statement{
+			Lead: heading(m.standing.String()) + ": " + boundInWords(m.metric, m.bound) + ".",
+			Text: by + strings.Join(who, "; ") + ".",
+		}
+	})
+}
+
+func boundInWords(metric string, bound float64) string {
+	m := describe(metric)
+	if metric == "job.seconds" {
+		return "the deadline of " + m.Unit.Format(bound)
+	}
+	return m.Label + " of at most " + m.Unit.Format(bound)
+}
+
+// gains weighs every other ranked variant against the baseline.
+func (s *study) gains() []statement {
+	if s.Baseline == nil {
+		return nil
+	}
+	return each(s.Ranked[1:], func(v *variant) statement {
+		effects := s.effects(s.Baseline, v, s.keyMetrics())
+		text := sentences(
+			clause("Gains:", effects[better], effect.String),
+			clause("Costs:", effects[worse], effect.String),
+			undecided(effects),
+		)
+		return statement{v.Name + " against " + s.Baseline.Name + ".", cmp.Or(text, "They share no round with a key metric."), v}
+	})
+}
+
+func undecided(effects map[tone][]effect) string {
+	return sentences(
+		clause("Alike within 10%:", effects[alike], labelOf),
+		clause("Could not be told apart:", effects[unclear], labelOf),
+	)
+}
