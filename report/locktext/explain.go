@@ -116,10 +116,10 @@ func (p *page) deadlock(d *deadlock.Deadlock) {
 			if held.Queued {
 				label = "    queues for "
 			}
-			p.wrapped(label, describe(&held))
+			p.wrapped(label, describe(&held, held.Table))
 		}
 		if t.Wants != nil {
-			p.wrapped("    waits for  ", describe(t.Wants))
+			p.wrapped("    waits for  ", describe(t.Wants, t.Wants.Table))
 		}
 		if t.Wants != nil && t.WaitsFor != 0 {
 			p.linef("    blocked by transaction %d", t.WaitsFor)
@@ -157,8 +157,8 @@ func facts(t *deadlock.Transaction) string {
 	return " (" + strings.Join(parts, ", ") + ")"
 }
 
-func describe(lock *deadlock.Lock) string {
-	text := lock.Name() + " on " + lock.Table
+func describe(lock *deadlock.Lock, table string) string {
+	text := lock.Name() + " on " + table
 	if lock.Partition != "" {
 		text += ", partition " + lock.Partition
 	}

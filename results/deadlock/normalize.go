@@ -2,6 +2,7 @@ package deadlock
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 )
 
@@ -57,6 +58,27 @@ func Normalize(sql string, limit int) string {
 		out = appendSign(open, ')')
 	}
 	return string(bytes.TrimRight(out, ",(; "))
+}
+
+// TakesLocks reports whether a statement of that shape is a write or a locking read.
+func TakesLocks(shape string) bool {
+	verb, _, _ := strings.Cut(shape, " ")
+	if verb == "with" && (strings.Contains(shape, ") update ") || strings.Contains(shape, ") delete ")) {
+		return true
+	}
+	return slices.Contains([]string{"insert", "update", "delete", "replace", "call", "load"}, verb) ||
+		strings.Contains(shape, " for update") || strings.Contains(shape, " for share") || strings.Contains(shape, " lock in share mode")
+}
+
+// Mentions reports whether a statement's shape holds the name.
+func Mentions(shape, name string) bool {
+	name = strings.ToLower(name)
+	for word := range strings.FieldsFuncSeq(shape, func(r rune) bool { return strings.ContainsRune(" ,.();", r) }) {
+		if word == name {
+			return true
+		}
+	}
+	return false
 }
 
 func isNameByte(c byte) bool { return isLetter(c) || isDigit(c) || c == '_' || c == '$' || c >= 0x80 }
