@@ -1,0 +1,255 @@
+package locks
+
+import (
+	"context"
+	"database/sql"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/contend-lab/contend/results/deadlock"
+)
+
+const (
+	waitsQuery = `
+		SELECT w.REQUESTING_ENGINE_LOCK_ID, w.BLOCKING_ENGINE_LOCK_ID, w.BLOCKING_ENGINE_TRANSACTION_ID,
+			COALESCE(r.PROCESSLIST_ID, 0), COALESCE(LEFT(r.PROCESSLIST_INFO, 400), ''),
+			COALESCE(b.THREAD_ID, 0), COALESCE(b.PROCESSLIST_ID, 0), COALESCE(LEFT(b.PROCESSLIST_INFO, 400), ''), COALESCE(w.BLOCKING_EVENT_ID, 0)
+		FROM performance_schema.data_lock_waits w
+		LEFT JOIN performance_schema.threads r ON r.THREAD_ID = w.REQUESTING_THREAD_ID
+		LEFT JOIN performance_schema.threads b ON b.THREAD_ID = w.BLOCKING_THREAD_ID`
+	anyWaitQuery = `SELECT COUNT(*) FROM (SELECT 1 FROM performance_schema.data_lock_waits LIMIT 1) w`
+	historyQuery = `
+		SELECT COALESCE(SQL_TEXT, '') FROM performance_schema.events_statements_history
+		WHERE THREAD_ID = ? AND EVENT_ID <= ? ORDER BY EVENT_ID`
+	threadQuery   = `SELECT COALESCE(MAX(THREAD_ID), 0) FROM performance_schema.threads WHERE PROCESSLIST_ID = ?`
+	preparedQuery = `SELECT SQL_TEXT FROM performance_schema.prepared_statements_instances WHERE OWNER_THREAD_ID = ?`
+)
+
+// schemaSource reads performance_schema.data_lock_waits, which is cheap however
+// many locks are held but gives only ids. The names behind them are looked up
+// once and remembered.
+type schemaSource struct {
+	db    *sql.DB
+	names *namer
+	// places holds the index that each page belongs to.
+	places map[page]place
+	// tables holds the table of each tablespace, for a page that was not seen.
+	tables map[int64]string
+	// previous holds the last sample's blockers.
+	previous map[holding]blocker
+	// dedicated holds the one transaction that a thread has prepared, or "".
+	dedicated map[int64]string
+	waiting   bool
+}
+
+type page struct{ space, number int64 }
+
+// holding is a lock of a transaction; a lock's id alone is used again later.
+type holding struct{ lock, transaction string }
+
+type waitRow struct {
+	edge
+	transaction                    string
+	connection, blockingConnection int64
+	statement, blockingStatement   string
+	blockingThread, blockingEvent  int64
+}
+
+func newSchemaSource(db *sql.DB, names *namer) *schemaSource {
+	return &schemaSource{db: db, names: names, places: map[page]place{}, tables: map[int64]string{}, dedicated: map[int64]string{}}
+}
+
+func (*schemaSource) interval() time.Duration { return 25 * time.Millisecond }
+
+func (s *schemaSource) usable(ctx context.Context) bool {
+	_, waitsErr := s.rows(ctx)
+	_, historyErr := s.texts(ctx, historyQuery, 0, 0)
+	_, preparedErr := s.texts(ctx, preparedQuery, 0)
+	return waitsErr == nil && historyErr == nil && preparedErr == nil
+}
+
+func (s *schemaSource) waits(ctx context.Context) ([]wait, error) {
+	if !s.waiting {
+		if err := s.db.QueryRowContext(ctx, anyWaitQuery).Scan(&s.waiting); err != nil || !s.waiting {
+			return nil, err
+		}
+	}
+	rows, err := s.rows(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.waiting = len(rows) > 0
+	edges := make([]edge, len(rows))
+	for i, r := range rows {
+		edges[i] = r.edge
+	}
+	var active []deadlock.Transaction
+	parts := shares(edges)
+	for i, r := range rows {
+		_, placed := s.places[pageOf(r.wanted)]
+		if _, named := s.previous[holding{r.obstacle, r.transaction}]; parts[i] > 0 && (!placed || !named) {
+			if active, err = s.readActive(ctx); err != nil {
+				return nil, err
+			}
+			break
+		}
+	}
+	var waits []wait
+	current := map[holding]blocker{}
+	for i, share := range parts {
+		if share == 0 {
+			continue
+		}
+		r := rows[i]
+		at, ok := s.places[pageOf(r.wanted)]
+		if !ok {
+			at.table = s.tables[pageOf(r.wanted).space]
+		}
+		key := holding{r.obstacle, r.transaction}
+		who, ok := s.previous[key]
+		if !ok {
+			if who, ok = current[key]; !ok {
+				if who, err = s.holder(ctx, r, active, at.table); err != nil {
+					return nil, err
+				}
+			}
+		}
+		current[key] = who
+		// A waiter without a statement has moved on since the wait was read.
+		waits = append(waits, wait{name(r.statement, 0), who, at, share})
+	}
+	s.previous = current
+	return waits, nil
+}
+
+func (s *schemaSource) rows(ctx context.Context) ([]waitRow, error) {
+	rows, err := s.db.QueryContext(ctx, waitsQuery)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var all []waitRow
+	for rows.Next() {
+		var r waitRow
+		if err := rows.Scan(&r.wanted, &r.obstacle, &r.transaction, &r.connection, &r.statement,
+			&r.blockingThread, &r.blockingConnection, &r.blockingStatement, &r.blockingEvent); err != nil {
+			return nil, err
+		}
+		all = append(all, r)
+	}
+	return all, rows.Err()
+}
+
+// pageOf reads a record lock's id, which ends in "space:page:record:address".
+// Any other id gives a page that is never known.
+func pageOf(lock string) page {
+	parts := strings.Split(lock, ":")
+	if len(parts) < 5 {
+		return page{-1, -1}
+	}
+	space, _ := strconv.ParseInt(parts[len(parts)-4], 10, 64)
+	number, _ := strconv.ParseInt(parts[len(parts)-3], 10, 64)
+	return page{space, number}
+}
+
+// readActive reads the status output, the one cheap place that names an index.
+func (s *schemaSource) readActive(ctx context.Context) ([]deadlock.Transaction, error) {
+	status, err := readStatus(ctx, s.db)
+	active := deadlock.Active(status)
+	for _, t := range active {
+		if t.Wants != nil && t.Wants.Kind != deadlock.KindTable {
+			space, number := t.Wants.Page()
+			s.places[page{space, number}], s.tables[space] = place{t.Wants.ShortTable(), t.Wants.Index}, t.Wants.ShortTable()
+		}
+	}
+	return active, err
+}
+
+// holder finds the statement that took the blocking lock. The history has a
+// thread's last ten statements, and no text for prepared ones.
+func (s *schemaSource) holder(ctx context.Context, r waitRow, active []deadlock.Transaction, table string) (blocker, error) {
+	// The lock on a freshly written row is credited to the thread that first met
+	// the row. Only the transaction's id leads to the writer.
+	owner := slices.IndexFunc(active, func(t deadlock.Transaction) bool { return t.ID == r.transaction })
+	if owner >= 0 && active[owner].Thread != r.blockingConnection {
+		r.blockingConnection, r.blockingStatement, r.blockingEvent = active[owner].Thread, active[owner].SQL, math.MaxInt64
+		if err := s.db.QueryRowContext(ctx, threadQuery, r.blockingConnection).Scan(&r.blockingThread); err != nil {
+			return blocker{}, err
+		}
+	} else if r.blockingConnection == r.connection {
+		return blocker{name: unknown}, nil
+	}
+	history, err := s.texts(ctx, historyQuery, r.blockingThread, r.blockingEvent)
+	if err != nil {
+		return blocker{}, err
+	}
+	if n := len(history); n > 0 {
+		if shape := deadlock.Normalize(history[n-1], len(history[n-1])); deadlock.TakesLocks(shape) && deadlock.Mentions(shape, table) && r.blockingStatement == "" {
+			return blocker{name: name(history[n-1], r.blockingConnection)}, nil
+		}
+	}
+	for i, statement := range slices.Backward(history) {
+		if verb, _, _ := strings.Cut(deadlock.Normalize(statement, 16), " "); slices.Contains([]string{"begin", "start", "commit", "rollback"}, verb) {
+			// Older statements belong to other transactions, and so does an end.
+			if history = history[i:]; verb == "commit" || verb == "rollback" {
+				history = history[1:]
+			}
+			break
+		}
+	}
+	only, err := s.dedication(ctx, r.blockingThread)
+	if err != nil {
+		return blocker{}, err
+	}
+	// The running statement counts last: by now it may be of a later transaction.
+	statements := append([]string{r.blockingStatement}, history...)
+	if only != "" && !slices.ContainsFunc(statements, func(text string) bool { return deadlock.Step(text) != "" }) {
+		return s.names.within(only, table), nil
+	}
+	return s.names.holder(statements, table, r.blockingConnection), nil
+}
+
+// dedication learns a thread's prepared statements. If all belong to one
+// transaction, as a job worker's do, it returns that.
+func (s *schemaSource) dedication(ctx context.Context, thread int64) (string, error) {
+	if only, ok := s.dedicated[thread]; ok {
+		return only, nil
+	}
+	prepared, err := s.texts(ctx, preparedQuery, thread)
+	var transactions []string
+	for _, statement := range prepared {
+		if step := deadlock.Step(statement); step != "" {
+			s.names.learn(statement)
+			transactions = append(transactions, transactionOf(step))
+		}
+	}
+	slices.Sort(transactions)
+	switch transactions = slices.Compact(transactions); len(transactions) {
+	case 0:
+	case 1:
+		s.dedicated[thread] = transactions[0]
+	default:
+		s.dedicated[thread] = ""
+	}
+	return s.dedicated[thread], err
+}
+
+func (s *schemaSource) texts(ctx context.Context, query string, args ...any) ([]string, error) {
+	rows, err := s.db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var texts []string
+	for rows.Next() {
+		var text string
+		if err := rows.Scan(&text); err != nil {
+			return nil, err
+		}
+		texts = append(texts, text)
+	}
+	return texts, rows.Err()
+}
