@@ -12,6 +12,7 @@ func commands() []*cobra.Command {
 
 		// Locks.
 		newExplainCommand(),
+		newReplayCommand(),
 
 		// Servers and workers.
 	}
