@@ -103,16 +103,10 @@ func (a *Applier) perform(ctx context.Context, name string, steps []*scenarios.S
 }
 
 func (a *Applier) unit(name string, steps []*scenarios.Step, batch *Batch) *unit {
-	s := a.session
-	job := s.plan.Job
-	s.batch = batch
-	u := &unit{name: name, steps: steps, isolation: job.Isolation, retry: job.Retry, bind: func() error { return nil }}
+	job := a.session.plan.Job
+	u := &unit{name: name, steps: steps, isolation: job.Isolation, retry: job.Retry, batch: batch}
 	if batch != nil {
 		u.index = uint64(batch.Number)
-		u.bind = func() error {
-			batch.bind(s.scope, job)
-			return nil
-		}
 	}
 	return u
 }

@@ -43,10 +43,16 @@ type unit struct {
 	autocommit bool
 	// index places the unit in the random streams.
 	index uint64
-	// bind sets its variables, anew for every attempt.
-	bind func() error
+	// Its variables come from a transaction's let, or from a batch.
+	transaction *scenarios.Transaction
+	batch       *Batch
 	// last, if set, runs inside the transaction after the steps.
 	last func() error
+}
+
+// request makes the unit one request of a kind.
+func (u *unit) request(t *scenarios.Transaction, number uint64) {
+	*u = unit{name: t.Name, steps: t.Steps, isolation: t.Isolation, retry: t.Retry, autocommit: t.Autocommits(), index: number, transaction: t}
 }
 
 func newSession(ctx context.Context, env Env, plan *scenarios.Plan, seed uint64) (*session, error) {
@@ -97,8 +103,13 @@ func (s *session) perform(ctx context.Context, u *unit) error {
 func (s *session) attempt(ctx context.Context, u *unit) error {
 	s.tally.accepted = 0
 	s.scope.Reset(u.index)
-	if err := u.bind(); err != nil {
-		return err
+	if s.batch = u.batch; u.batch != nil {
+		u.batch.bind(s.scope, s.plan.Job)
+	} else if u.transaction != nil {
+		s.scope.Set(scenarios.VarRequest, int(u.index))
+		if err := s.plan.Bind(s.scope, u.transaction.Let); err != nil {
+			return err
+		}
 	}
 	if err := s.connect(); err != nil {
 		return &StepError{Label: u.name + ".connect", Err: err}

@@ -191,10 +191,7 @@ func (t *Traffic) serve(s *session) {
 		t.busy--
 	}()
 	var current sample
-	u := &unit{bind: func() error {
-		s.scope.Set(scenarios.VarRequest, int(current.number))
-		return t.plan.Bind(s.scope, t.plan.Transactions[current.transaction].Let)
-	}}
+	u := new(unit)
 	// free is when this connection would have been free had the generator never
 	// been late. Measuring lag against it charges one late wake-up to every
 	// request that it held back, and none of the server's slowness.
@@ -231,9 +228,7 @@ func (t *Traffic) send(s *session, u *unit, out *sample) {
 		out.outcome, out.finished = shed, out.started
 		return
 	}
-	transaction := t.plan.Transactions[out.transaction]
-	u.name, u.steps, u.index = transaction.Name, transaction.Steps, out.number
-	u.isolation, u.retry, u.autocommit = transaction.Isolation, transaction.Retry, transaction.Autocommits()
+	u.request(t.plan.Transactions[out.transaction], out.number)
 	err := s.perform(t.running, u)
 	out.finished, out.sent = t.env.Now(), true
 	out.retries, out.selects = s.tally.retries, s.tally.selects

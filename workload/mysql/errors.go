@@ -12,17 +12,23 @@ import (
 
 // The server's error numbers that we act on.
 const (
-	codeRecordChanged   = 1020 // MariaDB's snapshot isolation
-	codeDiskFull        = 1021
-	codeShuttingDown    = 1053
-	codeTableFull       = 1114
-	codeLockTimeout     = 1205
-	codeDeadlock        = 1213
-	codeNotPreparable   = 1295
-	codeTooManyPrepared = 1461
-	codeKilled          = 1927 // MariaDB
-	codeNowait          = 3572
-	codeIdleTooLong     = 4031
+	codeRecordChanged        = 1020 // MariaDB's snapshot isolation
+	codeDiskFull             = 1021
+	codeShuttingDown         = 1053
+	codeTableFull            = 1114
+	codeNoSuchTable          = 1146
+	codeNotAllowed           = 1148
+	codeNoSuchIndex          = 1176
+	codeLockTimeout          = 1205
+	codeDeadlock             = 1213
+	codeNotPreparable        = 1295
+	codeTooManyMarks         = 1390
+	codeTooManyPrepared      = 1461
+	codeKilled               = 1927 // MariaDB
+	codeNowait               = 3572
+	codeLocalFilesOff        = 3948
+	codeIdleTooLong          = 4031
+	codeLocalFilesOffMariaDB = 4166
 )
 
 func classify(err error) *workload.ServerError {

@@ -1,0 +1,153 @@
+package mysql
+
+import (
+	"context"
+	"runtime"
+	"strings"
+	"sync/atomic"
+
+	mysqldriver "github.com/go-sql-driver/mysql"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/scenarios"
+	"github.com/contend-lab/contend/workload"
+)
+
+// loader fills one database.
+type loader struct {
+	env  *Env
+	plan *scenarios.Plan
+	// progress is told of each lot of rows that has been stored.
+	progress func(rows int64)
+	// inserts is set once the server has refused LOAD DATA LOCAL.
+	inserts atomic.Bool
+}
+
+// rowsPerStream is the fewest rows that are worth a connection of their own.
+const rowsPerStream = 20_000
+
+// Load creates the plan's tables and fills them in parallel. It changes no
+// global setting. Progress may be called from several goroutines.
+func Load(ctx context.Context, endpoint containers.Endpoint, plan *scenarios.Plan, progress func(rows int64)) error {
+	l := &loader{env: NewEnv(endpoint), plan: plan, progress: progress}
+	defer l.env.Close()
+	c, err := l.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	targets := make([]*target, len(plan.Tables))
+	for i, table := range plan.Tables {
+		if _, err := c.runScript(plan, table.DDL, func([]scenarios.Value) {}); err != nil {
+			return err
+		}
+		if targets[i], err = c.describe(plan, table); err != nil {
+			return err
+		}
+	}
+	for _, t := range targets {
+		if err := l.fill(ctx, c, t); err != nil {
+			return err
+		}
+	}
+	for _, table := range plan.Tables {
+		if err := c.checkForeignKeys(plan, table); err != nil {
+			return err
+		}
+	}
+	return c.analyze(plan)
+}
+
+// Setup runs the plan's setup statements on loaded tables.
+func Setup(ctx context.Context, endpoint containers.Endpoint, plan *scenarios.Plan) error {
+	env := NewEnv(endpoint)
+	defer env.Close()
+	c, err := env.open(ctx, allowScripts)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	for _, s := range plan.Setup {
+		if _, err := c.runScript(plan, s, func([]scenarios.Value) {}); err != nil {
+			return err
+		}
+	}
+	return c.analyze(plan)
+}
+
+func allowScripts(config *mysqldriver.Config) { config.MultiStatements = true }
+
+func (l *loader) open(ctx context.Context) (*conn, error) {
+	c, err := l.env.open(ctx, allowScripts)
+	if err != nil {
+		return nil, err
+	}
+	// Notes, such as for rounding a decimal, would crowd out the warnings that we check.
+	if err := c.command("SET SESSION foreign_key_checks = 0, sql_notes = 0"); err != nil {
+		_ = c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// analyze gives every trial the same statistics, and so the same query plans.
+func (c *conn) analyze(plan *scenarios.Plan) error {
+	for _, table := range plan.Tables {
+		if _, err := c.texts("ANALYZE TABLE " + QuoteName(table.Name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *loader) fill(ctx context.Context, c *conn, t *target) error {
+	if t.Rows == 0 {
+		return nil
+	}
+	rebuild, err := c.deferIndexes(t.Table)
+	if err != nil {
+		return err
+	}
+	streams := min(int64(max(2, min(runtime.NumCPU(), 16))), (t.Rows+rowsPerStream-1)/rowsPerStream)
+	group, ctx := errgroup.WithContext(ctx)
+	for i := range streams {
+		// Each stream takes one stretch, so that it appends to its own pages.
+		group.Go(func() error { return l.stream(ctx, t, t.Rows*i/streams+1, t.Rows*(i+1)/streams) })
+	}
+	if err := group.Wait(); err != nil || rebuild == "" {
+		return err
+	}
+	return c.command(rebuild)
+}
+
+// deferIndexes drops a large table's plain secondary indexes, and returns the
+// statement that builds them again: sorting once beats inserting row by row.
+func (c *conn) deferIndexes(table *scenarios.Table) (string, error) {
+	if table.Rows < rowsPerStream {
+		return "", nil
+	}
+	alter := "ALTER TABLE " + QuoteName(table.Name)
+	created, err := c.texts("SHOW CREATE TABLE " + QuoteName(table.Name))
+	if err != nil {
+		return "", err
+	}
+	var additions []string
+	for line := range strings.Lines(created[0][1]) {
+		rest, isPlain := strings.CutPrefix(line, "  KEY ")
+		name, _, _ := strings.Cut(rest, "` (")
+		if !isPlain || !strings.HasPrefix(name, "`") {
+			continue
+		}
+		// The server refuses for an index that a foreign key or a counter needs.
+		if err := c.command(alter + " DROP KEY " + name + "`"); err == nil {
+			additions = append(additions, " ADD KEY "+strings.TrimRight(rest, ",\n"))
+		} else if !workload.Is(err, workload.Rejected) {
+			return "", err
+		}
+	}
+	if len(additions) == 0 {
+		return "", nil
+	}
+	return alter + strings.Join(additions, ","), nil
+}

@@ -1,0 +1,76 @@
+package mysql
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/contend-lab/contend/scenarios"
+	"github.com/contend-lab/contend/scenarios/document"
+)
+
+// target is a table as the server has it.
+type target struct {
+	*scenarios.Table
+	// fields follow Table.Columns. One more at the end is an AUTO_INCREMENT column
+	// that the scenario left out: it gets the row's number, because the server
+	// would leave gaps and number parallel streams by chance.
+	fields []field
+}
+
+type field struct {
+	name string
+	// hex means that its bytes travel as hexadecimal digits.
+	hex bool
+	// convert, if set, is the SQL that makes its value from the %s that travels.
+	convert string
+}
+
+func newField(name, dataType string) field {
+	switch {
+	case strings.HasSuffix(dataType, "binary") || strings.HasSuffix(dataType, "blob"):
+		return field{name, true, "UNHEX(%s)"}
+	case dataType == "bit":
+		return field{name, false, "CAST(%s AS UNSIGNED)"}
+	case slices.Contains([]string{"geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon", "geomcollection", "geometrycollection"}, dataType):
+		return field{name, false, "ST_GeomFromText(%s)"}
+	default:
+		return field{name: name}
+	}
+}
+
+// describe matches the scenario's columns with the table's.
+func (c *conn) describe(plan *scenarios.Plan, table *scenarios.Table) (*target, error) {
+	const name, dataType, extra, required = 0, 1, 2, 3
+	columns, err := c.texts(`SELECT column_name, data_type, extra, is_nullable = 'NO' AND column_default IS NULL
+		FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = :table ORDER BY ordinal_position`, table.Name)
+	if err != nil {
+		return nil, err
+	}
+	if len(columns) == 0 {
+		return nil, plan.Errorf(table.DDL.Path, "does not create a table named %q; use the same name in both places", table.Name)
+	}
+	var names []string
+	for _, column := range columns {
+		names = append(names, column[name])
+	}
+	path := []string{"tables", table.Name, "columns"}
+	t := &target{Table: table}
+	given := make([]bool, len(columns))
+	for _, wanted := range table.Columns {
+		i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, wanted) })
+		if i < 0 {
+			return nil, plan.Errorf(append(path, wanted), "the table has no such column; %s", document.Suggest(wanted, names))
+		}
+		t.fields, given[i] = append(t.fields, newField(wanted, columns[i][dataType])), true
+	}
+	for i, column := range columns {
+		switch {
+		case given[i] || table.Rows == 0:
+		case strings.Contains(column[extra], "auto_increment"):
+			t.fields = append(t.fields, field{name: column[name]})
+		case column[required] == "1" && column[dataType] != "enum" && !strings.Contains(column[extra], "GENERATED"):
+			return nil, plan.Errorf(path, "the column %q is NOT NULL and has no default; give it an expression", column[name])
+		}
+	}
+	return t, nil
+}
