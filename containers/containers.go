@@ -109,3 +109,7 @@ type Usage struct {
 type ShapeError struct{ Reason string }
 
 func (e ShapeError) Error() string { return e.Reason }
+
+// MarkTable is the empty table by which contend knows a database of its own on
+// someone else's server. It is no part of a scenario's schema.
+const MarkTable = "_contend_mark"

@@ -45,21 +45,19 @@ func (f *backendFlags) options() (backends.Options, error) {
 	case f.mysqld != "" && f.backend == "docker":
 		return options, errors.New("--mysqld is for --backend local; for Docker use --image")
 	}
-	if f.dsn+f.image+f.mysqld == "" {
-		dsn, mysqld := os.Getenv("CONTEND_DSN"), os.Getenv("CONTEND_MYSQLD")
-		switch {
-		case dsn != "" && f.backend == "auto":
-			options.DSN = dsn
-		case mysqld != "" && f.backend != "docker":
-			options.Mysqld = mysqld
-		case f.backend != "local":
-			options.Image = os.Getenv("CONTEND_IMAGE")
-		}
+	if f.image != "" {
+		options.Backend = "docker"
 	}
-	if options.DSN != "" {
-		if _, err := (containers.Endpoint{DSN: options.DSN}).Config(); err != nil {
-			return options, fmt.Errorf("%s: %w", flagOrVariable(f.dsn, "--dsn", "CONTEND_DSN"), err)
+	options.Image = cmp.Or(f.image, os.Getenv("CONTEND_IMAGE"))
+	if options.Backend == "auto" && f.mysqld == "" {
+		endpoint, err := dsnEndpoint(f.dsn)
+		if err != nil {
+			return options, err
 		}
+		options.DSN = endpoint.DSN
+	}
+	if options.Backend != "docker" && options.DSN == "" {
+		options.Mysqld = cmp.Or(f.mysqld, os.Getenv("CONTEND_MYSQLD"))
 	}
 	if options.Mysqld != "" {
 		if _, err := exec.LookPath(options.Mysqld); err != nil {
@@ -68,6 +66,15 @@ func (f *backendFlags) options() (backends.Options, error) {
 		}
 	}
 	return options, nil
+}
+
+// dsnEndpoint checks the value of --dsn, or else of CONTEND_DSN. With neither, its DSN is empty.
+func dsnEndpoint(flag string) (containers.Endpoint, error) {
+	endpoint := containers.Endpoint{DSN: cmp.Or(flag, os.Getenv("CONTEND_DSN"))}
+	if _, err := endpoint.Config(); err != nil && endpoint.DSN != "" {
+		return endpoint, fmt.Errorf("%s: %w", flagOrVariable(flag, "--dsn", "CONTEND_DSN"), err)
+	}
+	return endpoint, nil
 }
 
 // flagOrVariable names where a value came from.

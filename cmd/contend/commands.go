@@ -15,5 +15,6 @@ func commands() []*cobra.Command {
 		newReplayCommand(),
 
 		// Servers and workers.
+		newCleanCommand(),
 	}
 }

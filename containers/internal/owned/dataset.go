@@ -39,7 +39,7 @@ func (b *Backend) restore(ctx context.Context, data containers.Dataset) (*cache.
 	if err != nil {
 		return nil, err
 	}
-	if err := ensureRoom(source, cache.Size(source)); err != nil {
+	if err := ensureRoom(cache.Size(source)); err != nil {
 		return nil, err
 	}
 	folder, err := cache.Scratch()
@@ -111,20 +111,16 @@ func cacheLimit() (int64, error) {
 
 // build makes the dataset in a scratch folder, as a cleanly stopped server leaves it.
 func (b *Backend) build(ctx context.Context, data containers.Dataset) (folder *cache.Folder, err error) {
-	root, err := cache.Scratch()
-	if err != nil {
+	// Once for the cache and once for a trial's copy.
+	if err := ensureRoom(2 * min(data.Bytes, 1<<60)); err != nil {
 		return nil, err
 	}
-	// Once for the cache and once for a trial's copy.
-	if err := ensureRoom(root.Path, 2*min(data.Bytes, 1<<60)); err != nil {
-		return nil, errors.Join(err, root.Remove())
-	}
-	if folder = root; data.Fill == nil {
-		err = b.initialize(ctx, folder)
-	} else {
-		if err := root.Remove(); err != nil {
+	if data.Fill == nil {
+		if folder, err = cache.Scratch(); err != nil {
 			return nil, err
 		}
+		err = b.initialize(ctx, folder)
+	} else {
 		if folder, err = b.restore(ctx, containers.Dataset{Parent: data.Parent}); err != nil {
 			return nil, err
 		}
@@ -148,7 +144,7 @@ func (b *Backend) initialize(ctx context.Context, folder *cache.Folder) error {
 	if b.program.MariaDB {
 		args = append(args, "--skip-test-db", "--skip-name-resolve", "--innodb-log-file-size=16M")
 	} else {
-		args = append(args, "--initialize-insecure", "--innodb-doublewrite=OFF", "--innodb-flush-log-at-trx-commit=0",
+		args = append(args, "--initialize-insecure", "--secure-file-priv=NULL", "--innodb-doublewrite=OFF", "--innodb-flush-log-at-trx-commit=0",
 			"--loose-innodb-redo-log-capacity="+pinned("mysql")["loose_innodb_redo_log_capacity"])
 	}
 	spec := Spec{Folder: folder.Path, Alias: alias, Args: append(args, asRoot()...), Cores: b.cores}
@@ -198,13 +194,19 @@ func prune(data string) error {
 	return nil
 }
 
-// ensureRoom checks that the disk of path has room for so much data and a running server.
-func ensureRoom(path string, bytes int64) error {
-	free, err := cache.Free(path)
+// ensureRoom checks that the cache's disk has room for so much data and a running server.
+func ensureRoom(bytes int64) error {
+	root, err := cache.Root()
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(root, 0o700); err != nil {
+		return err
+	}
+	free, err := cache.Free(root)
 	if err != nil || free >= bytes+workingRoom {
 		return err
 	}
-	root, _ := cache.Root()
 	return fmt.Errorf("not enough disk: the data needs %s and %s has %s free; "+
 		"run `contend clean`, choose a smaller size, or set CONTEND_CACHE to a folder on a larger disk",
 		humanize.IBytes(uint64(bytes+workingRoom)), root, humanize.IBytes(uint64(free)))

@@ -1,0 +1,69 @@
+package external
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/containers/internal/variables"
+)
+
+var replicationGrant = regexp.MustCompile(`^GRANT (ALL PRIVILEGES|.*REPLICATION (SLAVE|REPLICA)\b.*) ON \*\.\*`)
+
+// preflight tries what a run will do, since grants alone do not tell what a
+// managed server allows. Only the right to make a database is indispensable.
+func (b *backend) preflight(ctx context.Context) error {
+	values, err := variables.Global(ctx, b.admin)
+	if err != nil {
+		return err
+	}
+	trial, err := b.newServer(ctx, containers.Shape{}, "")
+	if err != nil {
+		return err
+	}
+	trial.end()
+	if err := trial.drop(); err != nil {
+		return fmt.Errorf("%w; the user needs: %s", err, grantOwn)
+	}
+
+	// finds says whether the query is allowed and has a row that matches.
+	finds := func(query string, matches func(row []string) bool) (found bool) {
+		err := variables.Rows(ctx, b.admin, query, func(row []string) { found = found || matches(row) })
+		return found && err == nil
+	}
+	may := func(query string) bool { return finds(query, func([]string) bool { return true }) }
+	binlog := values["log_bin"] == "ON"
+	direct := strings.HasPrefix(values["innodb_flush_method"], "O_DIRECT")
+	instruments := may("SELECT 1 FROM performance_schema.setup_instruments WHERE enabled = 'YES' AND name IN " + diskFiles + " HAVING COUNT(*) >= 3")
+	b.hasDisk = direct && instruments && may(diskQuery)
+	const deltaCost = "the delta sync uses a watermark or a fresh snapshot"
+
+	b.info = containers.Info{Name: "external", Origin: fmt.Sprintf("server %s at %s", values["version"], b.admin.endpoint)}
+	for _, check := range []struct {
+		ok   bool
+		cost string
+	}{
+		{false, "the server is not ours: it has no cores of its own, its buffer pool is not reset between trials, " +
+			"and its counters include other clients' work"},
+		{false, "no access to the server's process or error log: db.cpu_* are absent, and not every deadlock's report can be read"},
+		{values["sync_binlog"] == "1" && values["innodb_flush_log_at_trx_commit"] == "1",
+			"commits are not durable: sync_binlog or innodb_flush_log_at_trx_commit is not 1"},
+		{direct, "innodb_flush_method is not O_DIRECT: reads may come from the page cache, so db.disk_* are absent"},
+		{may("SELECT 1 FROM information_schema.innodb_metrics LIMIT 1"),
+			"no PROCESS privilege: no deadlock reports or db.lock_timeouts, and on MySQL no db.deadlocks or db.history_length_peak"},
+		{instruments, "no SELECT on performance_schema, or it is off: db.disk_* and lock waits by table are absent, and DB load is sampled"},
+		{binlog, "the binary log is off: db.binlog_bytes is absent, and " + deltaCost},
+		{!binlog || may("SHOW BINARY LOGS"), "no REPLICATION CLIENT privilege: db.binlog_bytes is absent, and " + deltaCost},
+		{!binlog || finds("SHOW GRANTS", func(row []string) bool { return replicationGrant.MatchString(row[0]) }),
+			"no REPLICATION SLAVE privilege: " + deltaCost},
+		{!binlog || values["binlog_format"] == "ROW", "binlog_format is not ROW: " + deltaCost},
+		{values["local_infile"] == "ON", "local_infile is off: data loads by INSERT, which is slower"},
+	} {
+		if !check.ok {
+			b.info.Unenforced = append(b.info.Unenforced, check.cost)
+		}
+	}
+	return ctx.Err()
+}
