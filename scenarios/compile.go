@@ -56,6 +56,7 @@ func compile(spec Spec, source *document.Node) (*Plan, error) {
 		p.Setup = append(p.Setup, c.script("setup."+n, []string{"setup", n}, sql))
 	}
 	c.traffic(spec.Traffic)
+	c.offload(spec.Offload)
 	if spec.Job != nil {
 		p.Job = c.job(*spec.Job)
 	}

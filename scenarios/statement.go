@@ -148,10 +148,10 @@ func nextToken(sql string, i int) (string, error) {
 		}
 		return rest[:length+4], nil
 	case first == ':':
-		// After a word, a colon ends a label in a stored program.
+		// After a word, a colon ends a label in a stored program. Two make a cast in find_olap.
 		before, _ := utf8.DecodeLastRuneInString(sql[:i])
 		start, _ := utf8.DecodeRuneInString(rest[1:])
-		if !isNameRune(before) && (start == '_' || unicode.IsLetter(start)) {
+		if !isNameRune(before) && before != ':' && (start == '_' || unicode.IsLetter(start)) {
 			return ":" + nameAt(rest[1:]), nil
 		}
 	case isNameRune(first):
