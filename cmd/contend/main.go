@@ -11,9 +11,12 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/contend-lab/contend/offload"
 )
 
 func main() {
+	offload.RunIfChild()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// After the first signal the default action is back, so a second one ends the process at once.
 	context.AfterFunc(ctx, stop)

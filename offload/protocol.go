@@ -1,0 +1,220 @@
+package offload
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/containers/proc"
+	"github.com/contend-lab/contend/offload/internal/child"
+	"github.com/contend-lab/contend/scenarios"
+)
+
+// op is what a Pipeline asks of its engine process.
+type op int
+
+const (
+	opStart op = iota
+	opSnapshot
+	opVerify
+	opAttach
+	opRun
+	opSync
+	opQuery
+	// opCancel cancels the request with the same ID.
+	opCancel
+)
+
+const (
+	// niceness keeps the pipeline from delaying the traffic generator, whose cores it shares.
+	niceness = 10
+	// grace is how long the engine may take to stop work or to clean up.
+	grace = 30 * time.Second
+)
+
+type setup struct {
+	Spec []byte
+	// Columns holds MySQL's names for the columns of find, which the steps use.
+	Columns []string
+	Dir     string
+	Faults  []string
+	Seed    uint64
+	Queries []string
+}
+
+type request struct {
+	ID             uint64
+	Op             op
+	Setup          setup
+	Source, Target containers.Endpoint
+	SQL            string
+	Args           []scenarios.Value
+}
+
+// response ends a request, unless it only announces a Phase.
+type response struct {
+	ID      uint64
+	Phase   string
+	Outcome Outcome
+	Table   Table
+	Error   string
+	// Path leads to the key of the scenario that Error is about.
+	Path []string
+}
+
+// mistake is an error in the scenario. Only the parent knows its file and line.
+type mistake struct {
+	path []string
+	error
+}
+
+// sender writes messages from many goroutines.
+type sender[T request | response] struct {
+	mu      sync.Mutex
+	encoder *gob.Encoder
+}
+
+func newSender[T request | response](w io.Writer) *sender[T] {
+	gob.Register(scenarios.Decimal(""))
+	return &sender[T]{encoder: gob.NewEncoder(w)}
+}
+
+func (s *sender[T]) send(message T) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.encoder.Encode(message)
+}
+
+// client is the parent's end of the pipes to the engine process.
+type client struct {
+	process *child.Process
+	log     string
+	out     *sender[request]
+	// ended is closed when no more responses can come.
+	ended chan struct{}
+
+	mu      sync.Mutex
+	lastID  uint64
+	waiting map[uint64]chan response
+}
+
+func startClient(dir string, cores []int) (*client, error) {
+	c := &client{log: filepath.Join(dir, "engine.log"), ended: make(chan struct{}), waiting: map[uint64]chan response{}}
+	var err error
+	if c.process, err = startChild(roleEngine, proc.Options{Nice: niceness, Cores: cores}, c.log); err != nil {
+		return nil, err
+	}
+	c.out = newSender[request](c.process)
+	go func() {
+		defer close(c.ended)
+		for decoder := gob.NewDecoder(c.process); ; {
+			var r response
+			if decoder.Decode(&r) != nil {
+				return
+			}
+			c.mu.Lock()
+			to := c.waiting[r.ID]
+			c.mu.Unlock()
+			if to != nil {
+				to <- r
+			}
+		}
+	}()
+	return c, nil
+}
+
+func (c *client) call(ctx context.Context, req request, onPhase func(string)) (response, error) {
+	// There is room for every phase and the result, so the reader never waits.
+	responses := make(chan response, 8)
+	c.mu.Lock()
+	c.lastID++
+	req.ID = c.lastID
+	c.waiting[req.ID] = responses
+	c.mu.Unlock()
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.waiting, req.ID)
+	}()
+	if err := c.out.send(req); err != nil && !errors.Is(err, syscall.EPIPE) {
+		return response{}, err
+	}
+	var overdue <-chan time.Time
+	for cancelled := ctx.Done(); ; {
+		select {
+		case r := <-responses:
+			if r.Phase == "" {
+				return r, nil
+			}
+			if onPhase != nil {
+				onPhase(r.Phase)
+			}
+		case <-cancelled:
+			cancelled, overdue = nil, time.After(grace)
+			_ = c.out.send(request{ID: req.ID, Op: opCancel}) // if it is dead, ended says so
+		case <-overdue:
+			c.process.Kill()
+			return response{}, context.Cause(ctx)
+		case <-c.ended:
+			c.process.Kill()
+			return response{}, fmt.Errorf("the OLAP engine's process ended (%w)\n%s", c.process.Wait(), child.Tail(c.log))
+		}
+	}
+}
+
+// close lets the engine clean up what lies outside its folder, and then ends it.
+func (c *client) close() error {
+	defer c.process.Close()
+	if !c.process.Stop(grace) {
+		return errors.New("the offload path did not clean up in time; batch files may be left in its store")
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](c.process.Wait()); ok && exit.Exited() {
+		return fmt.Errorf("clean up the offload path: %s", child.Tail(c.log))
+	}
+	return nil
+}
+
+// serve is the engine's end. It answers requests, each in a goroutine, until its input ends.
+func serve(in io.Reader, out io.Writer, handle func(ctx context.Context, req request, onPhase func(string)) (response, error)) {
+	responses := newSender[response](out)
+	var handlers sync.WaitGroup
+	defer handlers.Wait()
+	all, cancelAll := context.WithCancel(context.Background())
+	defer cancelAll()
+	var cancels sync.Map
+	for decoder := gob.NewDecoder(in); ; {
+		var req request
+		if decoder.Decode(&req) != nil {
+			return
+		}
+		if req.Op == opCancel {
+			if cancel, ok := cancels.Load(req.ID); ok {
+				cancel.(context.CancelFunc)()
+			}
+			continue
+		}
+		ctx, cancel := context.WithCancel(all)
+		cancels.Store(req.ID, cancel)
+		handlers.Go(func() {
+			defer cancel()
+			defer cancels.Delete(req.ID)
+			// A send fails only when the parent is gone, and then our input ends too.
+			r, err := handle(ctx, req, func(phase string) { _ = responses.send(response{ID: req.ID, Phase: phase}) })
+			if r.ID = req.ID; err != nil {
+				r.Error = err.Error()
+			}
+			if m, ok := errors.AsType[mistake](err); ok {
+				r.Path = m.path
+			}
+			_ = responses.send(r)
+		})
+	}
+}
