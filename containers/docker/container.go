@@ -46,23 +46,31 @@ type running struct {
 
 func (l *launcher) run(ctx context.Context, spec owned.Spec, output io.Writer, command []string) (*running, error) {
 	r := &running{engine: l.engine, done: make(chan struct{})}
-	// An interrupted create would leave a container whose id we never learn.
-	steady := context.WithoutCancel(ctx)
-	created, err := l.engine.provider.CreateContainer(steady, l.request(spec, command, &r.unenforced))
-	if err != nil {
+	r.pid = sync.OnceValue(func() int { return r.findServer(spec.Alias) })
+	if err := r.start(ctx, l.request(spec, command, &r.unenforced), output, output); err != nil {
 		return nil, err
 	}
-	r.id = created.GetContainerID()
-	r.pid = sync.OnceValue(func() int { return r.findServer(spec.Alias) })
-	r.attached, err = l.engine.client.ContainerAttach(steady, r.id, client.ContainerAttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
+	return r, nil
+}
+
+// start creates the container, attaches to it, and starts it.
+func (r *running) start(ctx context.Context, request testcontainers.ContainerRequest, stdout, stderr io.Writer) error {
+	// An interrupted create would leave a container whose id we never learn.
+	steady := context.WithoutCancel(ctx)
+	created, err := r.engine.provider.CreateContainer(steady, request)
 	if err != nil {
-		return nil, errors.Join(err, l.engine.remove(steady, r.id))
+		return err
 	}
-	exit := l.engine.client.ContainerWait(steady, r.id, client.ContainerWaitOptions{Condition: container.WaitConditionRemoved})
+	r.id = created.GetContainerID()
+	r.attached, err = r.engine.client.ContainerAttach(steady, r.id, client.ContainerAttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
+	if err != nil {
+		return errors.Join(err, r.engine.remove(steady, r.id))
+	}
+	exit := r.engine.client.ContainerWait(steady, r.id, client.ContainerWaitOptions{Condition: container.WaitConditionRemoved})
 	go func() {
 		defer close(r.done)
 		defer r.attached.Close()
-		_, _ = stdcopy.StdCopy(output, output, r.attached.Reader) // The exit status tells of any failure.
+		_, _ = stdcopy.StdCopy(stdout, stderr, r.attached.Reader) // The exit status tells of any failure.
 		select {
 		case r.err = <-exit.Error:
 		case result := <-exit.Result:
@@ -73,9 +81,18 @@ func (l *launcher) run(ctx context.Context, spec owned.Spec, output io.Writer, c
 	}()
 	if err := created.Start(steady); err != nil {
 		r.Kill()
-		return nil, err
+		return err
 	}
-	return r, nil
+	return nil
+}
+
+// ours keeps a container's input open for us, and its files ours afterwards.
+func (e *engine) ours(config *container.Config) {
+	config.OpenStdin, config.StdinOnce, config.AttachStdin = true, true, true
+	// A rootless engine's root is us.
+	if config.User = fmt.Sprintf("%d:%d", os.Geteuid(), os.Getegid()); e.rootless() {
+		config.User = "0:0"
+	}
 }
 
 func (l *launcher) request(spec owned.Spec, command []string, unenforced *[]string) testcontainers.ContainerRequest {
@@ -84,13 +101,7 @@ func (l *launcher) request(spec owned.Spec, command []string, unenforced *[]stri
 		Entrypoint: []string{"sh", "-c", lifeline, "sh"},
 		Cmd:        command,
 		Labels:     map[string]string{folderLabel: spec.Folder},
-		ConfigModifier: func(config *container.Config) {
-			config.OpenStdin, config.StdinOnce, config.AttachStdin = true, true, true
-			// The files must be ours afterwards. A rootless engine's root is us.
-			if config.User = fmt.Sprintf("%d:%d", os.Geteuid(), os.Getegid()); l.engine.rootless() {
-				config.User = "0:0"
-			}
-		},
+		ConfigModifier: l.engine.ours,
 	}
 	port := strconv.Itoa(spec.Port)
 	published := spec.Port != 0 && l.program.Remote
