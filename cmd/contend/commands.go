@@ -15,6 +15,7 @@ func commands() []*cobra.Command {
 		newReplayCommand(),
 
 		// Servers and workers.
+		newWorkerCommand(),
 		newCleanCommand(),
 	}
 }
