@@ -1,0 +1,28 @@
+package workload
+
+import (
+	"context"
+
+	"github.com/contend-lab/contend/scenarios"
+)
+
+// Request runs one request of the traffic on the applier's connection, always
+// between a Begin and a Commit, so that the connection can observe and undo it.
+func (a *Applier) Request(ctx context.Context, t *scenarios.Transaction, number uint64) error {
+	var u unit
+	u.request(t, number)
+	u.autocommit = false
+	return a.session.perform(ctx, &u)
+}
+
+// Before runs the job's before steps.
+func (a *Applier) Before(ctx context.Context) error {
+	_, err := a.perform(ctx, "job.before", a.session.plan.Job.Before, nil)
+	return err
+}
+
+// Stage runs the job's stage steps on a batch.
+func (a *Applier) Stage(ctx context.Context, batch Batch) error {
+	_, err := a.perform(ctx, "job.stage", a.session.plan.Job.Stage, &batch)
+	return err
+}
