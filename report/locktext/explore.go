@@ -43,7 +43,7 @@ func (p *page) finding(number int, f transcript.Finding) {
 	p.linef("\n%d. %s against %s: %s (%s, signature %s)", number, f.Between[0], f.Between[1], advice.Title, f.Report.Pattern, f.Report.Signature)
 	for _, t := range f.Report.Cycle() {
 		const shown = 200
-		p.wrapped("   ", deadlock.Step(t.SQL)+": "+deadlock.Normalize(t.SQL, shown))
+		p.wrapped("   ", strings.TrimPrefix(deadlock.Step(t.SQL)+": ", ": ")+deadlock.Normalize(t.SQL, shown))
 		if t.Wants != nil {
 			p.wrapped("     waits for ", describe(t.Wants, t.Wants.ShortTable()))
 		}

@@ -17,6 +17,15 @@ func Step(sql string) string {
 	return name
 }
 
+// Name is what to call a statement: its step, or else the start of its shape.
+func Name(sql string) string {
+	const shown = 300
+	if step := Step(sql); step != "" {
+		return step
+	}
+	return Normalize(sql, shown)
+}
+
 // Normalize returns the shape of a statement: lower case, without comments,
 // and with "?" for every literal and for every list of them. It keeps no value,
 // also of a statement that is cut short, and stops after about limit bytes.

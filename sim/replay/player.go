@@ -16,6 +16,9 @@ import (
 
 // Player replays cases one after another in a server's database.
 type Player struct {
+	// Impatient ends a case at a step that could go on only after a lock timeout.
+	Impatient bool
+
 	stage   *Stage
 	mariaDB bool
 	// kept are the statements that would drop what the database held at first.
@@ -46,7 +49,7 @@ func (p *Player) Play(ctx context.Context, c *Case) (*transcript.Replay, error) 
 	}
 	defer p.stage.Clear()
 	play := performance{
-		stage: p.stage, script: c, sessions: map[string]*Session{}, pending: map[*Session]int{},
+		stage: p.stage, impatient: p.Impatient, script: c, sessions: map[string]*Session{}, pending: map[*Session]int{},
 		Replay: &transcript.Replay{
 			Name: c.Name, Summary: c.Summary, Cure: c.Cure, Isolation: c.Isolation,
 			Outcome: transcript.None, BlockedSteps: []int{}, Runs: 1,
@@ -116,9 +119,10 @@ func (p *Player) drops(ctx context.Context) ([]string, error) {
 // performance is one run of a case.
 type performance struct {
 	*transcript.Replay
-	stage    *Stage
-	script   *Case
-	sessions map[string]*Session
+	stage     *Stage
+	script    *Case
+	impatient bool
+	sessions  map[string]*Session
 	// pending is the step whose end has not been written down, by session.
 	pending map[*Session]int
 }
@@ -133,6 +137,9 @@ func (p *performance) run(ctx context.Context) error {
 	}
 	for i, step := range p.script.Steps {
 		session := p.sessions[step.Session]
+		if session.Busy && p.impatient {
+			return nil
+		}
 		if err := p.await(ctx, session); err != nil {
 			return err
 		}

@@ -68,11 +68,8 @@ func position(step string) []int {
 
 // name names the statement that a connection is running.
 func name(statement string, connection int64) string {
-	if step := deadlock.Step(statement); step != "" {
-		return step
-	}
-	if shape := deadlock.Normalize(statement, shapeLimit); shape != "" {
-		return shape
+	if named := deadlock.Name(statement); named != "" {
+		return named
 	}
 	if connection == 0 {
 		return unknown

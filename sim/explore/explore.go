@@ -1,0 +1,161 @@
+// Package explore searches a scenario for deadlocks before they happen. It
+// records the real statements of each transaction and of the job on keys that
+// overlap, plays them against each other in pairs on a real server, and cuts
+// each deadlock down to a case that replays in an empty database.
+package explore
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/results/transcript"
+	"github.com/contend-lab/contend/scenarios"
+	"github.com/contend-lab/contend/sim/replay"
+	"github.com/contend-lab/contend/workload"
+	"github.com/contend-lab/contend/workload/mysql"
+)
+
+// Search is one search of a plan.
+type Search struct {
+	Plan *scenarios.Plan
+	// Server holds the plan's data. The job's before and stage steps are left in it.
+	Server containers.Server
+	// Empty returns a server with an empty database, in which to confirm cases.
+	// It is called at most once, and only if there is something to confirm.
+	Empty func() (containers.Server, error)
+	// Budget is how long to try interleavings.
+	Budget time.Duration
+	// Log takes lines of progress.
+	Log func(line string)
+}
+
+// Run searches.
+func (s Search) Run(ctx context.Context) (*transcript.Exploration, error) {
+	began := time.Now()
+	stage, err := replay.NewStage(ctx, s.Server)
+	if err != nil {
+		return nil, err
+	}
+	defer stage.Close()
+	result := &transcript.Exploration{
+		Scenario: s.Plan.Spec.Name, Variant: s.Plan.Variant, ServerVersion: s.Server.Facts().Version, Findings: []transcript.Finding{},
+	}
+	pairs, err := s.record(ctx, stage, &result.Coverage)
+	if err != nil {
+		return nil, mysql.Blame(s.Plan, err)
+	}
+	s.Log(fmt.Sprintf("%s: playing %d pairs of %d recorded transactions", s.Plan.Variant, len(pairs), result.Coverage.Recordings))
+
+	search := searcher{stage: stage, deadline: time.Now().Add(s.Budget), coverage: &result.Coverage}
+	for side := range search.sessions {
+		if search.sessions[side], err = stage.Open(ctx, fmt.Sprint(side+1), "REPEATABLE READ"); err != nil {
+			return nil, err
+		}
+	}
+	if err := search.search(ctx, pairs); err != nil {
+		return nil, err
+	}
+	if c := &result.Coverage; c.PairsDone < c.Pairs {
+		c.Limits = append(c.Limits, fmt.Sprintf("all of %d pairs, for which the budget of %s was too short", c.Pairs-c.PairsDone, s.Budget))
+	}
+	if len(search.sightings) > 0 {
+		s.Log(fmt.Sprintf("%s: cutting down the cases of %d deadlocks", s.Plan.Variant, len(search.sightings)))
+		if result.Findings, err = s.cases(ctx, &search); err != nil {
+			return nil, err
+		}
+	}
+	result.Seconds = time.Since(began).Seconds()
+	return result, nil
+}
+
+func (s Search) record(ctx context.Context, stage *replay.Stage, coverage *transcript.Coverage) ([]pair, error) {
+	objects, err := readSchema(ctx, stage.DB())
+	if err != nil {
+		return nil, err
+	}
+	usual, err := query(ctx, stage.DB(), "SHOW SESSION VARIABLES WHERE variable_name IN ('transaction_isolation', 'tx_isolation')")
+	if err != nil {
+		return nil, err
+	}
+	env := mysql.NewEnv(s.Server.Direct())
+	defer env.Close()
+	r := recorder{
+		steerer: steerer{plan: s.Plan}, db: stage.DB(), objects: objects,
+		tape: &tape{usual: strings.ReplaceAll(usual[0][1], "-", " "), ran: map[string]bool{}},
+	}
+	if r.applier, err = workload.NewApplier(ctx, studio{env, r.tape}, s.Plan); err != nil {
+		return nil, err
+	}
+	defer r.applier.Close()
+	pairs, err := r.pairs(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	var steps []*scenarios.Step
+	for _, t := range s.Plan.Transactions {
+		steps = append(steps, t.Steps...)
+	}
+	if job := s.Plan.Job; job != nil {
+		steps = slices.Concat(steps, job.Before, job.Stage, job.Steps, job.After)
+	}
+	for step := range scenarios.Walk(steps) {
+		if step.SQL != nil {
+			if coverage.Steps++; !r.tape.ran[step.SQL.Label] {
+				coverage.StepsNotRun = append(coverage.StepsNotRun, step.SQL.Label)
+			}
+		}
+	}
+	coverage.Recordings = r.count
+	coverage.Limits = append([]string{
+		"cycles of three or more transactions",
+		"races inside two statements that run at the same moment",
+		"other keys, and rows as earlier commits or purge would leave them",
+	}, r.limits...)
+	return pairs, nil
+}
+
+func (s Search) cases(ctx context.Context, search *searcher) ([]transcript.Finding, error) {
+	// The job's before steps may have added tables.
+	objects, err := readSchema(ctx, search.stage.DB())
+	if err != nil {
+		return nil, err
+	}
+	empty, err := s.Empty()
+	if err != nil {
+		return nil, err
+	}
+	player, err := replay.NewPlayer(ctx, empty)
+	if err != nil {
+		return nil, err
+	}
+	defer player.Close()
+	player.Impatient = true
+	unsafe := regexp.MustCompile(`[^\pL\pN_-]+`)
+	var findings []transcript.Finding
+	for _, seen := range search.sightings {
+		if err := search.shorten(ctx, seen); err != nil {
+			return nil, err
+		}
+		var statements []statement
+		for _, m := range seen.moves {
+			statements = append(statements, m.statement)
+		}
+		name := strings.Join([]string{s.Plan.Variant, seen.pair[0].name, seen.pair[1].name, seen.report.Signature[:6]}, "-")
+		e := extractor{
+			db: search.stage.DB(), player: player, objects: objects.reachedBy(statements), seen: seen,
+			name: unsafe.ReplaceAllString(name, "_"), source: fmt.Sprintf("contend explore %s --variant %s", s.Plan.Spec.Name, s.Plan.Variant),
+		}
+		finding, err := e.extract(ctx)
+		if err != nil {
+			return nil, err
+		}
+		findings = append(findings, finding)
+	}
+	return findings, nil
+}
