@@ -38,6 +38,12 @@ func (e Endpoint) Config() (*mysql.Config, error) {
 	if config.Params == nil {
 		config.Params = map[string]string{}
 	}
+	// The driver would send it as SET password = ..., which changes the account's password.
+	for name := range config.Params {
+		if strings.EqualFold(name, "password") {
+			return nil, errors.New("the DSN has a password parameter; write user:password before the @ instead")
+		}
+	}
 	if err := applyTLS(config); err != nil {
 		return nil, err
 	}

@@ -36,8 +36,11 @@ func (b *backend) preflight(ctx context.Context) error {
 	may := func(query string) bool { return finds(query, func([]string) bool { return true }) }
 	binlog := values["log_bin"] == "ON"
 	direct := strings.HasPrefix(values["innodb_flush_method"], "O_DIRECT")
-	instruments := may("SELECT 1 FROM performance_schema.setup_instruments WHERE enabled = 'YES' AND name IN " + diskFiles + " HAVING COUNT(*) >= 3")
-	b.hasDisk = direct && instruments && may(diskQuery)
+	instruments := values["performance_schema"] == "ON" && may("SELECT 1 FROM performance_schema.threads LIMIT 1")
+	// MariaDB does not count all its files.
+	filesCounted := !values.Facts().MariaDB && may(diskQuery) &&
+		may("SELECT COUNT(*) AS n FROM performance_schema.setup_instruments WHERE enabled = 'YES' AND name IN "+diskFiles+" HAVING n = 4")
+	b.hasDisk = direct && instruments && filesCounted
 	const deltaCost = "the delta sync uses a watermark or a fresh snapshot"
 
 	b.info = containers.Info{Name: "external", Origin: fmt.Sprintf("server %s at %s", values["version"], b.admin.endpoint)}
@@ -53,7 +56,8 @@ func (b *backend) preflight(ctx context.Context) error {
 		{direct, "innodb_flush_method is not O_DIRECT: reads may come from the page cache, so db.disk_* are absent"},
 		{may("SELECT 1 FROM information_schema.innodb_metrics LIMIT 1"),
 			"no PROCESS privilege: no deadlock reports or db.lock_timeouts, and on MySQL no db.deadlocks or db.history_length_peak"},
-		{instruments, "no SELECT on performance_schema, or it is off: db.disk_* and lock waits by table are absent, and DB load is sampled"},
+		{instruments, "no SELECT on performance_schema, or it is off: db.disk_* are absent, and DB load is sampled"},
+		{!instruments || filesCounted, "the server does not count the bytes of all its files: db.disk_* are absent"},
 		{binlog, "the binary log is off: db.binlog_bytes is absent, and " + deltaCost},
 		{!binlog || may("SHOW BINARY LOGS"), "no REPLICATION CLIENT privilege: db.binlog_bytes is absent, and " + deltaCost},
 		{!binlog || finds("SHOW GRANTS", func(row []string) bool { return replicationGrant.MatchString(row[0]) }),

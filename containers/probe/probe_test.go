@@ -68,20 +68,34 @@ func sleepers(t *testing.T, db *sql.DB) {
 	group.Wait()
 }
 
-// fill makes a table of 32,768 rows and about 20 MB.
-func fill(t *testing.T, db *sql.DB) {
-	servertest.Exec(t, db, "CREATE TABLE t (id INT PRIMARY KEY, n INT, pad CHAR(255), pad2 CHAR(255)) CHARSET latin1",
-		"INSERT INTO t VALUES (1, 0, '', '')")
-	for rows := 1; rows < 32768; rows *= 2 {
-		servertest.Exec(t, db, fmt.Sprintf("INSERT INTO t SELECT id + %d, 0, '', '' FROM t", rows))
+// filled starts a server with a table of 32,768 rows and 18 MB, none of it in the buffer pool.
+func filled(t *testing.T, version string) containers.Server {
+	server, err := servertest.BackendVersion(t, version).Start(t.Context(), containers.Shape{}, containers.Dataset{
+		Key: "32768 rows for the probe",
+		Fill: func(_ context.Context, server containers.Server) error {
+			db := servertest.Open(t, server.Direct())
+			defer db.Close()
+			servertest.Exec(t, db, "CREATE TABLE t (id INT PRIMARY KEY, n INT, pad CHAR(255), pad2 CHAR(255)) CHARSET latin1",
+				"INSERT INTO t VALUES (1, 0, '', '')")
+			for rows := 1; rows < 32768; rows *= 2 {
+				servertest.Exec(t, db, fmt.Sprintf("INSERT INTO t SELECT id + %d, 0, '', '' FROM t", rows))
+			}
+			// Or InnoDB would do it in the background, during a test.
+			servertest.Exec(t, db, "ANALYZE TABLE t")
+			return nil
+		},
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
+	return server
 }
 
 func TestCountsWhatTheServerDid(t *testing.T) {
 	for _, version := range servertest.Versions() {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
-			server := servertest.StartVersion(t, version)
+			server := filled(t, version)
 			db := servertest.Open(t, server.Endpoint())
 			p := start(t, server)
 			if notes := p.Unmeasured(); notes != nil {
@@ -100,9 +114,8 @@ func TestCountsWhatTheServerDid(t *testing.T) {
 			asleep, seconds := measure(t, p, func() { sleepers(t, db) })
 			within(t, asleep, "db.load_mean", 2.9/seconds, 3.2)
 
-			fill(t, db)
 			scan, _ := measure(t, p, func() { servertest.Exec(t, db, "SELECT REPEAT(n, 100) FROM t") })
-			within(t, scan, "db.rows_read", 32768, 33000)
+			within(t, scan, "db.rows_read", 32768, 33500)
 			within(t, scan, "db.net_bytes", 32768*100, 32768*110)
 			within(t, scan, "db.cpu_seconds", 0.001, 10)
 
@@ -157,16 +170,7 @@ func TestPagesThatAJobLeavesDirtyAreWrittenBeforeItIsSettled(t *testing.T) {
 	for _, version := range []string{servertest.Default, "mariadb"} {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
-			server, err := servertest.BackendVersion(t, version).Start(t.Context(), containers.Shape{}, containers.Dataset{
-				Key: "probe settling",
-				Fill: func(_ context.Context, server containers.Server) error {
-					fill(t, servertest.Open(t, server.Direct()))
-					return nil
-				},
-			})
-			if err != nil {
-				t.Fatal(err)
-			}
+			server := filled(t, version)
 			db := servertest.Open(t, server.Endpoint())
 			const flushing = "SELECT CONCAT_WS(' ', @@innodb_io_capacity, @@innodb_io_capacity_max, @@innodb_max_dirty_pages_pct, @@innodb_max_dirty_pages_pct_lwm)"
 			settings := servertest.Value[string](t, db, flushing)

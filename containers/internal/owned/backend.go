@@ -19,6 +19,7 @@ type Backend struct {
 	program  Program
 	launcher Launcher
 	cores    []int
+	fullDisk int64
 
 	mu      sync.Mutex
 	closed  bool
@@ -30,7 +31,7 @@ type Backend struct {
 // New returns a backend that runs the program through the launcher, and closes the launcher.
 func New(info containers.Info, program Program, launcher Launcher) *Backend {
 	return &Backend{
-		info: info, program: program, launcher: launcher, cores: proc.Cores(),
+		info: info, program: program, launcher: launcher, cores: proc.Cores(), fullDisk: fullDisk,
 		servers: map[*server]bool{}, datasets: map[string]*cache.Folder{},
 	}
 }

@@ -78,10 +78,11 @@ func (b *Backend) prepare(folder *cache.Folder, options launchOptions) (Spec, *m
 		Folder: folder.Path, Alias: alias, Cores: options.cores,
 		MemoryBytes: options.shape.MemoryBytes, IOPS: options.shape.IOPS,
 	}
-	socket, host, bind := config.Addr, "localhost", "127.0.0.1"
+	socket, host, bind := config.Addr, "localhost", []string{"--bind-address=127.0.0.1"}
 	if b.program.Remote {
 		// The container's own addresses; the launcher publishes the port on loopback only.
-		socket, host, bind = "/tmp/mysql.sock", "%", "0.0.0.0"
+		// Looking up the name of the engine's proxy can hold a connection for many seconds.
+		socket, host, bind = "/tmp/mysql.sock", "%", []string{"--bind-address=0.0.0.0", "--skip-name-resolve"}
 	}
 	listen := []string{"--skip-networking"}
 	if options.shape.TCP || b.program.Remote {
@@ -89,7 +90,7 @@ func (b *Backend) prepare(folder *cache.Folder, options launchOptions) (Spec, *m
 			return Spec{}, nil, err
 		}
 		config.Net, config.Addr = "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(spec.Port))
-		listen = []string{"--bind-address=" + bind, "--port=" + strconv.Itoa(spec.Port)}
+		listen = append(bind, "--port="+strconv.Itoa(spec.Port))
 	}
 	spec.Args = slices.Concat([]string{
 		"--no-defaults",

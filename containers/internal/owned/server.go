@@ -120,7 +120,7 @@ func (s *server) watchDisk() {
 }
 
 func (s *server) diskFull() error {
-	if free, err := cache.Free(s.folder.Path); err == nil && free < fullDisk {
+	if free, err := cache.Free(s.folder.Path); err == nil && free < s.backend.fullDisk {
 		return fmt.Errorf("the server stopped because the disk that holds %s is full; "+
 			"run `contend clean`, or set CONTEND_CACHE to a folder on a larger disk", s.folder.Path)
 	}

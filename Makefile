@@ -1,0 +1,26 @@
+# For a fresh machine with Go and a C compiler: each target installs what else it needs.
+
+# Programs that scripts/need.sh installs for this checkout alone come first.
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: build demo test lint
+
+build:
+	go build -o bin/contend ./cmd/contend
+
+demo: build
+	scripts/need.sh server
+	bin/contend run points-expiry --out contend-results/demo
+
+# The race detector slows a load generator until its trials are invalid, so it
+# gets every test that needs no server, and those of the servers' own shared state.
+test:
+	scripts/need.sh conda mariadb docker chromium java
+	go test -timeout 14m ./...
+	go test -race -short ./...
+	go test -race -run 'Restores|OnAnotherServer|ForeignDatabases' ./containers/local ./containers/probe ./containers/external
+
+lint:
+	scripts/need.sh golangci-lint
+	go vet ./...
+	.tools/bin/golangci-lint run --allow-parallel-runners ./...
