@@ -41,13 +41,16 @@ func (s *Statement) Reads() bool {
 func (s *Statement) ReturnsRows() bool { return s.Reads() || s.Verb == "CALL" }
 
 // Tag is a comment that names the step wherever the server shows the statement.
-func (s *Statement) Tag() string {
+func (s *Statement) Tag() string { return Tag(s.Label) }
+
+// Tag is the comment that stands for a step's label.
+func Tag(label string) string {
 	return "/* contend:" + strings.Map(func(r rune) rune {
 		if isNameRune(r) || r == '-' || r == '.' {
 			return r
 		}
 		return '_'
-	}, s.Label) + " */ "
+	}, label) + " */ "
 }
 
 func isNameRune(r rune) bool {

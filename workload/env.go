@@ -29,7 +29,8 @@ type Env interface {
 type Conn interface {
 	// SetIsolation applies to later transactions. It is free when nothing changes.
 	SetIsolation(level scenarios.Isolation) error
-	Begin() error
+	// Begin starts a transaction of the named kind: a request's, or "job".
+	Begin(name string) error
 	Commit() error
 	Rollback() error
 	// Exec runs a statement with one argument a placeholder. The Reply is good

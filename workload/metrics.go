@@ -26,10 +26,12 @@ func (r *Recorder) Report(trial *results.Trial) {
 	if slow, ok := r.excessSlowRequests(); ok && r.plan.Job != nil {
 		trial.Metrics["harm.slow_requests"] = slow
 	}
+	var phases []results.Phase
 	for w, name := range []string{results.PhaseWarmup, results.PhaseBaseline, results.PhaseMeasured, results.PhaseDrain} {
 		start, end := r.Span(Window(w))
-		trial.Phases = append(trial.Phases, results.Phase{Name: name, Start: start.Seconds(), End: end.Seconds()})
+		phases = append(phases, results.Phase{Name: name, Start: start.Seconds(), End: end.Seconds()})
 	}
+	trial.Phases = append(phases, trial.Phases...)
 	r.timeline.report(trial.Series, r.starts[windows])
 	trial.Errors = r.Errors()
 }

@@ -126,7 +126,7 @@ func (s *session) attempt(ctx context.Context, u *unit) error {
 func (s *session) transact(ctx context.Context, u *unit) error {
 	err := s.conn.SetIsolation(u.isolation)
 	if err == nil && !u.autocommit {
-		err = s.conn.Begin()
+		err = s.conn.Begin(u.name)
 	}
 	if err != nil {
 		return &StepError{Label: u.name + ".begin", Err: err}

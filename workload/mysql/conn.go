@@ -136,7 +136,10 @@ func (c *conn) command(sql string) error {
 	return c.fail(err)
 }
 
-func (c *conn) Begin() error    { return c.command("BEGIN") }
+// Begin is tagged because the server keeps no text of prepared executions: it is
+// all that names a session which holds locks and is idle.
+func (c *conn) Begin(name string) error { return c.command(scenarios.Tag(name+".begin") + "BEGIN") }
+
 func (c *conn) Commit() error   { return c.command("COMMIT") }
 func (c *conn) Rollback() error { return c.command("ROLLBACK") }
 

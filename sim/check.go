@@ -1,0 +1,50 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/contend-lab/contend/scenarios"
+	"github.com/contend-lab/contend/scenarios/document"
+)
+
+// Check finds the mistakes in a plan that only the lab can know of: an SLO on a
+// metric that no trial gives, which could never be kept.
+func Check(plan *scenarios.Plan) error {
+	known := metricNames(plan)
+	for _, bound := range plan.Spec.SLO {
+		if !slices.Contains(known, bound.Name) {
+			return plan.Errorf([]string{"slo", bound.Name}, "no trial of this scenario gives such a metric; %s", document.Suggest(bound.Name, known))
+		}
+	}
+	return nil
+}
+
+// metricNames lists every metric that a trial of the plan's scenario may hold.
+func metricNames(plan *scenarios.Plan) []string {
+	var names []string
+	add := func(prefix, leaves string) {
+		for leaf := range strings.FieldsSeq(leaves) {
+			names = append(names, prefix+"."+leaf)
+		}
+	}
+	const traffic = `offered committed failed shed unknown unfinished per_second retries mean_ms p50_ms p95_ms p99_ms p999_ms
+		max_ms service_p50_ms service_p99_ms select_p99_ms lag_p50_ms lag_p99_ms`
+	const db = `load_mean load_peak cpu_seconds cpu_mean cpu_peak disk_read_bytes disk_write_bytes net_bytes rows_read
+		deadlocks lock_waits lock_wait_seconds lock_timeouts binlog_bytes history_length_peak`
+	const cost = "seconds cpu_seconds disk_read_bytes disk_write_bytes"
+	for _, window := range []string{"", "baseline."} {
+		add(window+"traffic", traffic)
+		add(window+"db", db)
+		for _, t := range plan.Transactions {
+			add(window+"traffic."+t.Name, traffic)
+		}
+	}
+	add("lab", cost)
+	add("job", "seconds keys batches reads writes retries rejected")
+	add("harm", "slow_requests cpu_seconds disk_bytes")
+	add("snapshot", cost+" rows db_cpu_seconds db_disk_read_bytes")
+	add("olap", cost+" freshness_seconds delta_rows startup_seconds query_seconds")
+	add("faults", "injected")
+	return names
+}

@@ -1,0 +1,85 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/scenarios"
+	"github.com/contend-lab/contend/scenarios/expression"
+	"github.com/contend-lab/contend/workload/mysql"
+)
+
+// Dataset is a plan's data. Variants that differ only in setup share one load.
+func Dataset(plan *scenarios.Plan, progress Progress) containers.Dataset {
+	loadedKey, preparedKey := plan.DataKeys()
+	loaded := containers.Dataset{Key: loadedKey, Bytes: estimateBytes(plan), Fill: func(ctx context.Context, server containers.Server) error {
+		return Load(ctx, server.Direct(), plan, progress)
+	}}
+	if len(plan.Setup) == 0 {
+		return loaded
+	}
+	return containers.Dataset{Key: preparedKey, Parent: &loaded, Bytes: loaded.Bytes, Fill: func(ctx context.Context, server containers.Server) error {
+		progress.Status("running the setup of " + plan.Variant)
+		return mysql.Setup(ctx, server.Direct(), plan)
+	}}
+}
+
+// Load creates and fills a plan's tables, without its setup.
+func Load(ctx context.Context, endpoint containers.Endpoint, plan *scenarios.Plan, progress Progress) error {
+	var total int64
+	for _, table := range plan.Tables {
+		total += table.Rows
+	}
+	progress.Line(fmt.Sprintf("loading %d rows into %d tables", total, len(plan.Tables)))
+	var done atomic.Int64
+	return mysql.Load(ctx, endpoint, plan, func(rows int64) {
+		progress.Status(fmt.Sprintf("loading: %d%%", 100*done.Add(rows)/total))
+	})
+}
+
+// estimateBytes guesses the data's size on disk from a few rows of each table.
+func estimateBytes(plan *scenarios.Plan) int64 {
+	// InnoDB's header and hidden columns, and a share for indexes and slack.
+	const samples, rowOverhead, indexFactor = 16, 24, 1.5
+	scope := plan.NewScope(plan.Spec.Seed)
+	total := 0.0
+	for _, table := range plan.Tables {
+		row, width := make([]scenarios.Value, len(table.Columns)), 0
+		for i := range int64(samples) {
+			// A row that cannot be computed fails the load, with its own message.
+			if table.Rows > 0 && plan.Row(table, scope, 1+i*table.Rows/samples, row) == nil {
+				for _, v := range row {
+					if data, ok := v.([]byte); ok {
+						width += len(data)
+					} else {
+						width += len(expression.Text(v))
+					}
+				}
+			}
+		}
+		total += float64(table.Rows) * (float64(width)/samples + rowOverhead) * indexFactor
+	}
+	return int64(min(total, 1<<62))
+}
+
+// Shape is the machine that a plan asks for.
+func Shape(plan *scenarios.Plan) containers.Shape {
+	spec := plan.Spec.Server
+	shape := containers.Shape{CPUs: spec.CPUs, MemoryBytes: int64(spec.Memory), IOPS: spec.IOPS, RoundTrip: spec.RoundTrip.Get(), Settings: map[string]string{}}
+	for _, setting := range spec.Settings {
+		shape.Settings[setting.Name] = setting.Value
+	}
+	return shape
+}
+
+// StartServer gives a server with a plan's shape and fresh data.
+func StartServer(ctx context.Context, backend containers.Backend, plan *scenarios.Plan, progress Progress) (containers.Server, error) {
+	server, err := backend.Start(ctx, Shape(plan), Dataset(plan, progress))
+	if shape, ok := errors.AsType[containers.ShapeError](err); ok {
+		return nil, plan.Errorf([]string{"server"}, "%v", shape)
+	}
+	return server, err
+}

@@ -1,0 +1,68 @@
+package sim
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+
+	"github.com/shirou/gopsutil/v4/cpu"
+	"github.com/shirou/gopsutil/v4/mem"
+
+	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/results"
+	"github.com/contend-lab/contend/scenarios"
+)
+
+func describeMachine(env *results.Environment, backend containers.Info) {
+	env.Backend, env.Unenforced = backend.Name, addNew(env.Unenforced, backend.Unenforced...)
+	env.Platform, env.Cores = runtime.GOOS+"/"+runtime.GOARCH, runtime.NumCPU()
+	if processors, err := cpu.Info(); err == nil && len(processors) > 0 {
+		env.CPUModel = processors[0].ModelName
+	}
+	if memory, err := mem.VirtualMemory(); err == nil {
+		env.MemoryBytes = memory.Total
+	}
+}
+
+// architecture gives a plan's choices in the terms that a report draws.
+func architecture(plan *scenarios.Plan) results.Architecture {
+	traffic := plan.Spec.Traffic
+	a := results.Architecture{Connections: traffic.Connections, Rate: traffic.Rate.String()}
+	for _, t := range plan.Transactions {
+		if t.Weight > 0 {
+			a.Transactions = append(a.Transactions, t.Name)
+		}
+	}
+	for _, s := range plan.Setup {
+		a.Setup = append(a.Setup, s.Text)
+	}
+	job := plan.Job
+	if job == nil {
+		return a
+	}
+	a.FindOn, a.Batching, a.BatchSize, a.Workers = job.FindOn, job.Batching, job.Batch, job.Workers
+	a.Isolation, a.Staged = string(job.Isolation), len(job.Stage) > 0
+	for step := range scenarios.Walk(job.Steps) {
+		a.RowByRow = a.RowByRow || step.Each
+		if step.SQL != nil {
+			a.Steps = append(a.Steps, step.SQL.Text)
+		}
+	}
+	return a
+}
+
+// headline sums up a trial in one line of progress.
+func headline(t results.Trial) string {
+	var parts []string
+	for _, name := range []string{"job.seconds", "traffic.p99_ms", "db.deadlocks"} {
+		if value, ok := t.Metrics[name]; ok {
+			metric := results.Describe(name)
+			parts = append(parts, fmt.Sprint(metric.Label, " ", metric.Unit.Format(value)))
+		}
+	}
+	parts = append(parts, "audit "+string(t.Audit))
+	if !t.Valid {
+		parts = append(parts, "INVALID: "+strings.Join(t.Invalid, "; "))
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,138 @@
+// Package sim conducts experiments: it decides the order of trials, and takes
+// each through its life on a server.
+package sim
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/results"
+	"github.com/contend-lab/contend/scenarios"
+)
+
+// Progress is told what an experiment is doing. Its methods may be called from
+// several goroutines.
+type Progress interface {
+	// Status replaces the last status.
+	Status(text string)
+	// Line is worth keeping on the screen.
+	Line(text string)
+}
+
+// Silent is a Progress that shows nothing.
+type Silent struct{}
+
+// Status does nothing.
+func (Silent) Status(string) {}
+
+// Line does nothing.
+func (Silent) Line(string) {}
+
+// Lab measures plans on a backend's servers, one trial at a time.
+type Lab struct {
+	Backend  containers.Backend
+	Progress Progress
+	// Faults are injected into the offload path.
+	Faults []string
+}
+
+// Experiment is a comparison of variants.
+type Experiment struct {
+	// Plans holds the baseline first.
+	Plans  []*scenarios.Plan
+	Trials int
+	// Save is called with the result so far after every trial, and when a run
+	// that has finished some trial stops early.
+	Save func(*results.Result) error
+}
+
+// ErrInterrupted is how a run ends when its context does.
+var ErrInterrupted = errors.New("interrupted")
+
+// Run rehearses every plan and then measures them in interleaved rounds, adding
+// to the result as it goes.
+func (l *Lab) Run(ctx context.Context, e Experiment, result *results.Result) error {
+	err := l.run(ctx, e, result)
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		err = ErrInterrupted
+	}
+	if slices.ContainsFunc(result.Variants, func(v results.Variant) bool { return len(v.Trials) > 0 }) {
+		result.Stopped = err.Error()
+		if failure := e.Save(result); failure != nil {
+			l.Progress.Line("the result file could not be marked as stopped: " + failure.Error())
+		}
+	}
+	return err
+}
+
+func (l *Lab) run(ctx context.Context, e Experiment, result *results.Result) error {
+	first := e.Plans[0].Spec
+	result.Format, result.Scenario, result.Description, result.Seed = results.Format, first.Name, first.Description, first.Seed
+	describeMachine(&result.Environment, l.Backend.Info())
+	for _, plan := range e.Plans {
+		variant, err := NewVariant(plan)
+		if err != nil {
+			return err
+		}
+		facts, warnings, err := l.Rehearse(ctx, plan)
+		if err != nil {
+			return err
+		}
+		variant.ServerSettings = facts.Settings
+		variant.Architecture.ServerCPUs, variant.Architecture.ServerMemoryBytes = facts.CPUs, facts.MemoryBytes
+		result.Environment.ServerVersion = facts.Version
+		result.Environment.Unenforced = addNew(result.Environment.Unenforced, facts.Unenforced...)
+		result.Warnings = addNew(result.Warnings, warnings...)
+		result.Variants = append(result.Variants, variant)
+	}
+	order, total := 0, e.Trials*len(e.Plans)
+	for round := 1; round <= e.Trials; round++ {
+		for _, i := range rand.New(rand.NewPCG(first.Seed, uint64(round))).Perm(len(e.Plans)) {
+			order++
+			label := fmt.Sprintf("trial %d/%d %s", order, total, e.Plans[i].Variant)
+			variant := &result.Variants[i]
+			trial, err := l.trial(ctx, e.Plans[i], round, label, &variant.Architecture)
+			if err != nil {
+				return fmt.Errorf("%s: %w", label, err)
+			}
+			trial.Order = order
+			variant.Trials = append(variant.Trials, trial)
+			if err := e.Save(result); err != nil {
+				variant.Trials = variant.Trials[:len(variant.Trials)-1]
+				return fmt.Errorf("saving %s: %w", label, err)
+			}
+			l.Progress.Line(label + ": " + headline(trial))
+		}
+	}
+	return nil
+}
+
+// NewVariant describes a plan in a result, with no trials yet.
+func NewVariant(plan *scenarios.Plan) (results.Variant, error) {
+	resolved, err := json.Marshal(plan.Spec)
+	v := results.Variant{Name: plan.Variant, Description: plan.Description, Architecture: architecture(plan), Plan: resolved, Trials: []results.Trial{}}
+	if len(plan.Spec.SLO) > 0 {
+		v.SLO = map[string]float64{}
+	}
+	for _, bound := range plan.Spec.SLO {
+		v.SLO[bound.Name] = bound.Value
+	}
+	return v, err
+}
+
+func addNew(list []string, items ...string) []string {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}

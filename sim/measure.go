@@ -1,0 +1,246 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"time"
+
+	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/containers/probe"
+	"github.com/contend-lab/contend/containers/proc"
+	"github.com/contend-lab/contend/results"
+	"github.com/contend-lab/contend/workload"
+	"github.com/contend-lab/contend/workload/mysql"
+)
+
+// windows is the timed part of a trial: warm-up, baseline, the job, and the drain.
+type windows struct {
+	*trial
+	env     *mysql.Env
+	traffic *workload.Traffic
+	job     *workload.Job
+	// stopJob breaks the job's connections.
+	stopJob context.CancelCauseFunc
+	probe   *probe.Probe
+}
+
+// mark is the server's counters and the lab's own at one moment.
+type mark struct {
+	server probe.Mark
+	lab    containers.Usage
+}
+
+// measure runs the traffic and the job, and reports whether the job finished.
+func (t *trial) measure(ctx context.Context) (finished bool, err error) {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	go func(server containers.Server) {
+		select {
+		case <-server.Stopped():
+			fail(cmp.Or(server.Err(), errors.New("the server stopped")))
+		case <-ctx.Done():
+		}
+	}(t.server)
+
+	w := &windows{trial: t, env: mysql.NewEnv(t.server.Endpoint())}
+	defer func() {
+		if err != nil && t.server.Facts().Owned {
+			return // the server goes, and its sessions with it
+		}
+		if failure := w.env.Close(); err == nil {
+			err = failure
+		}
+	}()
+	if w.traffic, err = workload.NewTraffic(ctx, w.env, t.plan, t.out.Round); err != nil {
+		return false, fmt.Errorf("opening %d connections: %w", t.plan.Spec.Traffic.Connections, err)
+	}
+	defer w.traffic.Close()
+	ctx = w.traffic.Failed()
+	if t.plan.Job != nil {
+		var jobCtx context.Context
+		jobCtx, w.stopJob = context.WithCancelCause(ctx)
+		defer w.stopJob(nil)
+		if w.job, err = workload.NewJob(jobCtx, w.env, t.plan); err != nil {
+			return false, err
+		}
+		defer w.job.Close()
+	}
+	// The clock's zero lies a little ahead, so that starting the probe makes no request late.
+	w.env.Origin = time.Now().Add(100 * time.Millisecond)
+	if w.probe, err = probe.Start(ctx, t.server, w.env.Origin); err != nil {
+		return false, err
+	}
+	defer w.probe.Stop()
+	w.traffic.Start()
+	if finished, err = w.run(ctx); err != nil && ctx.Err() != nil && !errors.Is(context.Cause(ctx), context.Canceled) {
+		err = context.Cause(ctx)
+	}
+	return finished, err
+}
+
+func (w *windows) markAt(ctx context.Context, at time.Duration) (m mark, err error) {
+	if err := w.env.SleepUntil(ctx, at); err != nil {
+		return m, err
+	}
+	m.lab, _ = proc.Usage(os.Getpid()) // what cannot be read is marked absent
+	m.server, err = w.probe.Mark()
+	return m, err
+}
+
+func (w *windows) run(ctx context.Context) (finished bool, err error) {
+	spec := w.plan.Spec.Traffic
+	baselineAt, triggerAt := workload.Timeline(w.plan.Spec)
+	w.status("warm-up")
+	baseline, err := w.markAt(ctx, baselineAt)
+	if err != nil {
+		return false, err
+	}
+	w.status("baseline")
+	trigger, err := w.markAt(ctx, triggerAt)
+	if err != nil {
+		return false, err
+	}
+	endAt := triggerAt + spec.Duration.Get()
+	if finished = w.job == nil; finished {
+		w.status("measuring")
+	} else {
+		if finished, err = w.runJob(ctx); err != nil {
+			return false, err
+		}
+		endAt = w.traffic.EndMeasured()
+	}
+	end, err := w.markAt(ctx, endAt)
+	if err != nil {
+		return false, err
+	}
+	w.status("drain")
+	last := end
+	if w.job != nil {
+		settled, err := w.probe.WaitSettled(ctx, trigger.server, spec.Drain.Get())
+		if err != nil {
+			return false, err
+		}
+		if !settled {
+			w.warn("Purge and flushing had not settled %v after the job, so its harm is a lower bound; raise traffic.drain.", spec.Drain.Get())
+		}
+		if last, err = w.markAt(ctx, 0); err != nil {
+			return false, err
+		}
+	}
+	recorder, err := w.traffic.Finish(spec.Drain.Get())
+	if err != nil {
+		return false, err
+	}
+	w.probe.Stop()
+	recorder.Report(&w.out)
+	w.account(baseline, trigger, end, last)
+	w.judge()
+	return finished, nil
+}
+
+// errJobTimeout is the cause with which a job that runs too long is stopped.
+var errJobTimeout = errors.New("the job was stopped at its timeout")
+
+// runJob reports whether the job finished. One that ran out of time or retries
+// makes the trial invalid; any other failure ends the run.
+func (w *windows) runJob(ctx context.Context) (bool, error) {
+	timeout := w.plan.Spec.Job.Timeout.Get()
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errJobTimeout)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { w.stopJob(context.Cause(ctx)) })()
+
+	var phases []results.Phase
+	endPhase := func() {
+		if len(phases) > 0 {
+			phases[len(phases)-1].End = w.env.Now().Seconds()
+		}
+	}
+	var offloaded results.Metrics
+	if w.offload != nil {
+		w.job.Middle = func(ctx context.Context, onPhase func(string)) (workload.JobCounts, error) {
+			outcome, err := w.offload.Run(ctx, onPhase)
+			w.absorb(outcome)
+			offloaded = outcome.Metrics
+			return workload.JobCounts{}, err
+		}
+	}
+	began := w.env.Now()
+	counts, err := w.job.Run(ctx, func(name string) {
+		endPhase()
+		phases = append(phases, results.Phase{Name: name, Start: w.env.Now().Seconds()})
+		w.status("job: " + name)
+	})
+	took := w.traffic.EndMeasured() - began
+	endPhase()
+	w.out.Phases = append(w.out.Phases, phases...)
+	for name, value := range counts.Metrics(w.plan.Job) {
+		w.out.Metrics[name] = value + offloaded[name]
+	}
+	switch {
+	case err == nil:
+		w.out.Metrics["job.seconds"] = took.Seconds()
+		return true, nil
+	case errors.Is(context.Cause(ctx), errJobTimeout):
+		w.invalid("the job had not finished at its timeout of %v", timeout)
+	case workload.Is(err, workload.Conflict):
+		w.invalid("the job used up its retries: %v", err)
+	default:
+		return false, err
+	}
+	return false, nil
+}
+
+// account turns the marks into the metrics of the server, the lab and the harm.
+func (w *windows) account(baseline, trigger, end, last mark) {
+	m := w.out.Metrics
+	quiet := w.probe.Metrics(baseline.server, trigger.server)
+	for name, value := range quiet {
+		m["baseline."+name] = value
+	}
+	maps.Copy(m, w.probe.Metrics(trigger.server, end.server))
+	maps.Copy(w.out.Series, w.probe.Series())
+	w.out.Warnings = addNew(w.out.Warnings, w.probe.Unmeasured()...)
+
+	m["lab.seconds"] = end.server.At.Sub(trigger.server.At).Seconds()
+	if end.lab.HasCPU {
+		m["lab.cpu_seconds"] = (end.lab.CPU - trigger.lab.CPU).Seconds()
+	}
+	if end.lab.HasDisk {
+		m["lab.disk_read_bytes"] = float64(end.lab.DiskReadBytes - trigger.lab.DiskReadBytes)
+		m["lab.disk_write_bytes"] = float64(end.lab.DiskWriteBytes - trigger.lab.DiskWriteBytes)
+	}
+	if w.job == nil {
+		return
+	}
+	whole := w.probe.Metrics(trigger.server, last.server)
+	longer := float64(last.server.At.Sub(trigger.server.At)) / float64(trigger.server.At.Sub(baseline.server.At))
+	for harm, parts := range map[string][]string{
+		"harm.cpu_seconds": {"db.cpu_seconds"},
+		"harm.disk_bytes":  {"db.disk_read_bytes", "db.disk_write_bytes"},
+	} {
+		spent, measured := whole.Sum(parts...)
+		if usual, ok := quiet.Sum(parts...); ok && measured {
+			m[harm] = spent - usual*longer
+		}
+	}
+}
+
+// judge says whether the traffic's figures can be trusted.
+func (w *windows) judge() {
+	m := w.out.Metrics
+	const tolerableLagMS, enoughForP99 = 5, 100
+	if lag := m["traffic.lag_p99_ms"]; lag > tolerableLagMS && lag > m["traffic.p99_ms"]/2 {
+		w.invalid("the generator itself ran late (lag p99 %s ms of a latency p99 of %s ms); free the machine or lower the rate",
+			results.Number(lag), results.Number(m["traffic.p99_ms"]))
+	}
+	if m["traffic.unfinished"]+m["traffic.unknown"] > 0 {
+		w.warn("Some requests were still waiting when the trial ended, so the latencies are lower bounds.")
+	}
+	if m["traffic.offered"] < enoughForP99 {
+		w.warn("Fewer than %d requests fell in the measured window, so its p99 is only the slowest of them.", enoughForP99)
+	}
+}

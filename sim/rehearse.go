@@ -1,0 +1,38 @@
+package sim
+
+import (
+	"context"
+	"errors"
+
+	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/scenarios"
+	"github.com/contend-lab/contend/workload/mysql"
+)
+
+// Rehearse builds a plan's data and tries all its SQL on a server that is then
+// thrown away, so that a mistake shows before anything is measured.
+func (l *Lab) Rehearse(ctx context.Context, plan *scenarios.Plan) (facts containers.Facts, warnings []string, err error) {
+	l.Progress.Status("preparing " + plan.Variant)
+	server, err := StartServer(ctx, l.Backend, plan, l.Progress)
+	if err != nil {
+		return facts, nil, err
+	}
+	defer func() { err = errors.Join(explainLoss(server, err), server.Close()) }()
+	l.Progress.Status("checking the SQL of " + plan.Variant)
+	if offloads(plan) {
+		if err := verifyOffload(ctx, server, plan); err != nil {
+			return facts, nil, err
+		}
+	}
+	found, err := mysql.Rehearse(ctx, server.Direct(), plan)
+	if err != nil {
+		return facts, nil, err
+	}
+	if plan.Job != nil && found == 0 {
+		warnings = append(warnings, "The job's find returns no rows on the loaded data.")
+	}
+	if plan.Job != nil && len(plan.Invariants) == 0 {
+		warnings = append(warnings, "The scenario has no invariants, so nothing checks the job's work.")
+	}
+	return server.Facts(), warnings, nil
+}

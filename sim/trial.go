@@ -1,0 +1,176 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"time"
+
+	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/containers/probe"
+	"github.com/contend-lab/contend/containers/proc"
+	"github.com/contend-lab/contend/offload"
+	"github.com/contend-lab/contend/results"
+	"github.com/contend-lab/contend/scenarios"
+	"github.com/contend-lab/contend/scenarios/expression"
+	"github.com/contend-lab/contend/workload"
+	"github.com/contend-lab/contend/workload/mysql"
+)
+
+// trial is one measurement in progress.
+type trial struct {
+	lab   *Lab
+	plan  *scenarios.Plan
+	label string
+	out   results.Trial
+	// architecture takes what only running the plan shows.
+	architecture *results.Architecture
+
+	server containers.Server
+	// offload is nil unless the job finds its keys on the OLAP store.
+	offload *offloadPath
+}
+
+// Trial measures a plan once, from freshly restored data. Trials of one round
+// see the same arrivals. A trial that went wrong in a way that need not recur
+// comes back invalid and with no error.
+func (l *Lab) Trial(ctx context.Context, plan *scenarios.Plan, round int) (results.Trial, error) {
+	return l.trial(ctx, plan, round, plan.Variant, new(results.Architecture))
+}
+
+func (l *Lab) trial(ctx context.Context, plan *scenarios.Plan, round int, label string, architecture *results.Architecture) (results.Trial, error) {
+	t := &trial{lab: l, plan: plan, label: label, architecture: architecture}
+	t.out = results.Trial{Round: round, Audit: results.AuditSkipped, Metrics: results.Metrics{}, Series: results.Series{}}
+	err := t.run(ctx)
+	if t.server != nil {
+		err = explainLoss(t.server, err)
+		if !t.server.Facts().Owned && ctx.Err() == nil && (errors.Is(err, probe.ErrRestarted) || workload.Is(err, workload.Disconnected)) {
+			// Someone else's server may be back for the next trial.
+			t.out.Metrics, t.out.Invalid, err = results.Metrics{}, []string{probe.ErrRestarted.Error()}, nil
+		}
+	}
+	if t.offload != nil {
+		err = errors.Join(err, t.offload.close())
+	}
+	if t.server != nil {
+		if failure := t.server.Close(); failure != nil && len(t.out.Invalid) == 0 {
+			err = errors.Join(err, failure)
+		}
+	}
+	t.out.Valid = len(t.out.Invalid) == 0
+	return t.out, mysql.Blame(plan, err)
+}
+
+// explainLoss puts the death of a server in place of the errors that followed from it.
+func explainLoss(server containers.Server, err error) error {
+	if _, mistake := errors.AsType[*scenarios.Error](err); err == nil || mistake || errors.Is(err, context.Canceled) {
+		return err
+	}
+	// Its connections break a moment before its end is known.
+	select {
+	case <-server.Stopped():
+	case <-time.After(300 * time.Millisecond):
+	}
+	if death := server.Err(); death != nil {
+		return death
+	}
+	return err
+}
+
+func (t *trial) status(text string) { t.lab.Progress.Status(t.label + ": " + text) }
+
+func (t *trial) run(ctx context.Context) error {
+	if err := t.prepare(ctx); err != nil {
+		return err
+	}
+	unpin, err := proc.PinSelf(t.server.Facts().LabCores)
+	if err != nil {
+		return err
+	}
+	// What loading and earlier trials left is collected now, and not while requests are timed.
+	runtime.GC()
+	finished, err := t.measure(ctx)
+	unpin()
+	if err != nil || !finished {
+		return err
+	}
+	t.status("audit")
+	t.out.Audit, t.out.Invariants, err = mysql.Audit(ctx, t.server.Direct(), t.plan)
+	return err
+}
+
+// prepare brings the server, and the OLAP store if there is one, to the state
+// in which every trial starts.
+func (t *trial) prepare(ctx context.Context) error {
+	restore := func() (fits bool, err error) {
+		t.status("restoring")
+		if t.server, err = StartServer(ctx, t.lab.Backend, t.plan, t.lab.Progress); err != nil {
+			return false, err
+		}
+		t.status("warming")
+		return mysql.Warm(ctx, t.server.Direct(), t.plan)
+	}
+	fits, err := restore()
+	if err != nil || !offloads(t.plan) {
+		return err
+	}
+	t.status("snapshot")
+	config := offload.Config{Plan: t.plan, Faults: t.lab.Faults, Seed: expression.Mix(t.plan.Spec.Seed, uint64(t.out.Round))}
+	if t.offload, err = startOffload(ctx, t.server, config); err != nil {
+		return err
+	}
+	if err := t.snapshot(ctx); err != nil {
+		return err
+	}
+	// Where the data outgrows the buffer pool, the export has changed what is in
+	// it, and this variant would start unlike the others.
+	if !fits && t.server.Facts().Owned {
+		if err := t.server.Close(); err != nil {
+			return err
+		}
+		if _, err := restore(); err != nil {
+			return err
+		}
+	}
+	return t.offload.Attach(ctx, t.server.Direct(), t.server.Endpoint())
+}
+
+// snapshot takes the daily export, and charges what it cost the primary too.
+func (t *trial) snapshot(ctx context.Context) error {
+	before, err := t.server.Usage()
+	if err != nil {
+		return err
+	}
+	outcome, err := t.offload.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	t.absorb(outcome)
+	after, err := t.server.Usage()
+	if before.HasCPU && after.HasCPU {
+		t.out.Metrics["snapshot.db_cpu_seconds"] = (after.CPU - before.CPU).Seconds()
+	}
+	if before.HasDisk && after.HasDisk {
+		t.out.Metrics["snapshot.db_disk_read_bytes"] = float64(after.DiskReadBytes - before.DiskReadBytes)
+	}
+	return err
+}
+
+func (t *trial) absorb(outcome offload.Outcome) {
+	maps.Copy(t.out.Metrics, outcome.Metrics)
+	t.out.Faults = append(t.out.Faults, outcome.Faults...)
+	t.out.Warnings = addNew(t.out.Warnings, outcome.Warnings...)
+	if outcome.Sync != "" {
+		t.architecture.Sync = outcome.Sync
+	}
+}
+
+func (t *trial) invalid(format string, args ...any) {
+	t.out.Invalid = append(t.out.Invalid, fmt.Sprintf(format, args...))
+}
+
+func (t *trial) warn(format string, args ...any) {
+	t.out.Warnings = addNew(t.out.Warnings, fmt.Sprintf(format, args...))
+}
