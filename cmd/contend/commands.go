@@ -5,6 +5,9 @@ import "github.com/spf13/cobra"
 func commands() []*cobra.Command {
 	return []*cobra.Command{
 		// Scenarios.
+		newRunCommand(),
+		newListCommand(),
+		newCheckCommand(),
 
 		// Results.
 		newReportCommand(),

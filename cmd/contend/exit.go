@@ -1,6 +1,10 @@
 package main
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/contend-lab/contend/scenarios"
+)
 
 // The exit codes. Where several apply, exitInvariant outranks exitRegression,
 // which outranks exitInconclusive.
@@ -27,6 +31,9 @@ func badInput(err error) error { return exitError{exitBadInput, err} }
 func exitCode(err error) int {
 	if exit, ok := errors.AsType[exitError](err); ok {
 		return exit.code
+	}
+	if _, ok := errors.AsType[*scenarios.Error](err); ok {
+		return exitBadInput
 	}
 	return exitCouldNotRun
 }

@@ -22,9 +22,10 @@ type outline struct {
 }
 
 type variantOutline struct {
-	Name        string `json:"name"`
-	Description string `json:"description,omitempty"`
-	Default     bool   `json:"default"`
+	Name        string         `json:"name"`
+	Description string         `json:"description,omitempty"`
+	Default     bool           `json:"default"`
+	Plan        scenarios.Spec `json:"plan"`
 }
 
 // outlineOf checks the chosen variants, or else all, and describes them.
@@ -50,7 +51,7 @@ func outlineOf(name string, f scenarioFlags) (outline, error) {
 	defaults, err := scenario.DefaultVariants()
 	o := outline{Name: plans[0].Spec.Name, Description: plans[0].Spec.Description, Sizes: scenario.Sizes()}
 	for _, plan := range plans {
-		o.Variants = append(o.Variants, variantOutline{plan.Variant, plan.Description, slices.Contains(defaults, plan.Variant)})
+		o.Variants = append(o.Variants, variantOutline{plan.Variant, plan.Description, slices.Contains(defaults, plan.Variant), plan.Spec})
 	}
 	return o, err
 }

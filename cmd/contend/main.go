@@ -28,6 +28,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	root := &cobra.Command{
 		Use:           "contend",
 		Short:         "Will month-end survive, and which fix should we build? Measured on a real MySQL.",
+		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

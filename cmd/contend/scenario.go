@@ -42,6 +42,10 @@ func (f *scenarioFlags) plans(name string) ([]*scenarios.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	return f.plansOf(scenario)
+}
+
+func (f *scenarioFlags) plansOf(scenario *scenarios.Scenario) ([]*scenarios.Plan, error) {
 	for i, variant := range f.variants {
 		f.variants[i] = strings.TrimSpace(variant)
 	}
