@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/contend-lab/contend/scenarios/document"
@@ -127,4 +128,16 @@ func Walk(steps []*Step) iter.Seq[*Step] {
 			}
 		}
 	}
+}
+
+// Steps returns the outermost steps of every transaction and of the job.
+func (p *Plan) Steps() []*Step {
+	var steps []*Step
+	for _, t := range p.Transactions {
+		steps = append(steps, t.Steps...)
+	}
+	if p.Job != nil {
+		steps = slices.Concat(steps, p.Job.Before, p.Job.Stage, p.Job.Steps, p.Job.After)
+	}
+	return steps
 }

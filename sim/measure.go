@@ -26,6 +26,7 @@ type windows struct {
 	// stopJob breaks the job's connections.
 	stopJob context.CancelCauseFunc
 	probe   *probe.Probe
+	locks   *lockWatch
 }
 
 // mark is the server's counters and the lab's own at one moment.
@@ -69,6 +70,8 @@ func (t *trial) measure(ctx context.Context) (finished bool, err error) {
 		}
 		defer w.job.Close()
 	}
+	w.locks = watchLocks(ctx, t)
+	defer w.locks.close()
 	// The clock's zero lies a little ahead, so that starting the probe makes no request late.
 	w.env.Origin = time.Now().Add(100 * time.Millisecond)
 	if w.probe, err = probe.Start(ctx, t.server, w.env.Origin); err != nil {
@@ -104,6 +107,7 @@ func (w *windows) run(ctx context.Context) (finished bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	w.locks.begin()
 	endAt := triggerAt + spec.Duration.Get()
 	if finished = w.job == nil; finished {
 		w.status("measuring")
@@ -117,6 +121,7 @@ func (w *windows) run(ctx context.Context) (finished bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	w.locks.end()
 	w.status("drain")
 	last := end
 	if w.job != nil {
@@ -136,6 +141,7 @@ func (w *windows) run(ctx context.Context) (finished bool, err error) {
 		return false, err
 	}
 	w.probe.Stop()
+	w.locks.finish()
 	recorder.Report(&w.out)
 	w.account(baseline, trigger, end, last)
 	w.judge()

@@ -16,6 +16,7 @@ func commands() []*cobra.Command {
 		// Locks.
 		newExplainCommand(),
 		newReplayCommand(),
+		newExploreCommand(),
 
 		// Servers and workers.
 		newWorkerCommand(),

@@ -8,7 +8,6 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -26,7 +25,7 @@ type Search struct {
 	// Server holds the plan's data. The job's before and stage steps are left in it.
 	Server containers.Server
 	// Empty returns a server with an empty database, in which to confirm cases.
-	// It is called at most once, and only if there is something to confirm.
+	// It is called only if there is something to confirm, and its server is closed.
 	Empty func() (containers.Server, error)
 	// Budget is how long to try interleavings.
 	Budget time.Duration
@@ -97,14 +96,7 @@ func (s Search) record(ctx context.Context, stage *replay.Stage, coverage *trans
 		return nil, err
 	}
 
-	var steps []*scenarios.Step
-	for _, t := range s.Plan.Transactions {
-		steps = append(steps, t.Steps...)
-	}
-	if job := s.Plan.Job; job != nil {
-		steps = slices.Concat(steps, job.Before, job.Stage, job.Steps, job.After)
-	}
-	for step := range scenarios.Walk(steps) {
+	for step := range scenarios.Walk(s.Plan.Steps()) {
 		if step.SQL != nil {
 			if coverage.Steps++; !r.tape.ran[step.SQL.Label] {
 				coverage.StepsNotRun = append(coverage.StepsNotRun, step.SQL.Label)
@@ -130,6 +122,7 @@ func (s Search) cases(ctx context.Context, search *searcher) ([]transcript.Findi
 	if err != nil {
 		return nil, err
 	}
+	defer empty.Close()
 	player, err := replay.NewPlayer(ctx, empty)
 	if err != nil {
 		return nil, err

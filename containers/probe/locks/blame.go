@@ -37,6 +37,9 @@ type blameTable struct {
 const maxBlameRows = 1000
 
 func (t *blameTable) add(waits []wait, span time.Duration) {
+	if span == 0 {
+		return
+	}
 	if t.lost == nil {
 		t.lost = map[blameKey]time.Duration{}
 	}

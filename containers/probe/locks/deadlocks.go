@@ -84,21 +84,27 @@ func readLog(path string, from, to int64) (*deadlock.Tally, error) {
 }
 
 // pollDeadlock takes the latest deadlock from the status output if the counter
-// has passed seen, and returns the counter.
-func (w *Watch) pollDeadlock(ctx context.Context, seen int64) (int64, error) {
+// has moved. It does nothing outside the window, or where there is an error log.
+func (w *Watch) pollDeadlock(ctx context.Context) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.errorLog != "" || w.begin.at.IsZero() || !w.end.at.IsZero() {
+		return nil
+	}
 	now, err := readCounters(ctx, w.db)
-	if err != nil || now.deadlocks == seen {
-		return seen, err
+	if err != nil || now.deadlocks == w.seenDeadlocks {
+		return err
 	}
 	status, err := readStatus(ctx, w.db)
 	if err != nil {
-		return seen, err
+		return err
 	}
 	if d := deadlock.Latest(status); d != nil && d.Event() != w.lastEvent {
 		w.lastEvent = d.Event()
 		w.polled.Add(d)
 	}
-	return now.deadlocks, nil
+	w.seenDeadlocks = now.deadlocks
+	return nil
 }
 
 // groups keeps no value of any statement and no key of any row.

@@ -31,25 +31,28 @@ type Watch struct {
 	db       *sql.DB
 	errorLog string
 	source   source
-	names    *namer
 	notes    []string
 
-	begin, end mark
-	stop       context.CancelFunc
-	sampling   sync.WaitGroup
+	stop     context.CancelFunc
+	sampling sync.WaitGroup
+
+	// mu guards the window, and the deadlocks polled where there is no error log.
+	mu            sync.Mutex
+	begin, end    mark
+	polled        deadlock.Tally
+	seenDeadlocks int64
+	lastEvent     deadlock.Event
 
 	// These belong to the sampler until it has stopped.
-	blame     blameTable
-	polled    deadlock.Tally
-	failures  int
-	failure   error
-	samples   int
-	lastEvent deadlock.Event
+	blame    blameTable
+	failures int
+	failure  error
+	samples  int
 }
 
-// Start connects and finds out what the server can show. The statements, each
-// with its step's comment, let it tell which step of a transaction took a lock
-// after the server has forgotten.
+// Start begins to sample, so that a baseline before the window bears the same
+// small cost as the window. The statements, each with its step's comment, let it
+// tell which step of a transaction took a lock after the server has forgotten.
 func Start(ctx context.Context, server containers.Server, statements ...string) (*Watch, error) {
 	config, err := server.Direct().Config()
 	if err != nil {
@@ -60,30 +63,47 @@ func Start(ctx context.Context, server containers.Server, statements ...string) 
 	if err != nil {
 		return nil, err
 	}
-	w := &Watch{
-		ctx: ctx, db: sql.OpenDB(connector), errorLog: server.Facts().ErrorLog,
-		names: newNamer(statements), stop: func() {},
-	}
+	w := &Watch{ctx: ctx, db: sql.OpenDB(connector), errorLog: server.Facts().ErrorLog}
 	if _, err := readCounters(ctx, w.db); err != nil {
 		w.db.Close()
 		return nil, fmt.Errorf("reading the server's lock counters, which needs the PROCESS privilege: %w", err)
 	}
-	w.source, w.notes = chooseSource(ctx, w.db, server.Facts().MariaDB, w.names)
+	w.source, w.notes = chooseSource(ctx, w.db, server.Facts().MariaDB, newNamer(statements))
+	ctx, w.stop = context.WithCancel(ctx)
+	w.sampling.Go(func() { w.sample(ctx) })
 	return w, nil
 }
 
 // Begin opens the window.
 func (w *Watch) Begin() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.begin = w.mark()
-	ctx, stop := context.WithCancel(w.ctx)
-	w.stop = stop
-	w.sampling.Go(func() { w.sample(ctx) })
+	w.seenDeadlocks = w.begin.deadlocks
 }
 
 // End closes the window.
 func (w *Watch) End() {
-	w.stop()
+	ctx, cancel := context.WithTimeout(w.ctx, queryTimeout)
+	defer cancel()
+	_ = w.pollDeadlock(ctx) // A failure shows as a deadlock counted and not captured.
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.end = w.mark()
+}
+
+// within returns how much of a stretch of time lies in the window.
+func (w *Watch) within(from, to time.Time) time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.begin.at.IsZero() {
+		return 0
+	}
+	span := to.Sub(from) - max(0, w.begin.at.Sub(from))
+	if !w.end.at.IsZero() {
+		span -= max(0, to.Sub(w.end.at))
+	}
+	return max(0, span)
 }
 
 // Finish returns what was found between Begin and End.
@@ -91,6 +111,7 @@ func (w *Watch) Finish() (*results.Locks, error) {
 	if w.begin.at.IsZero() || w.end.at.IsZero() {
 		return nil, errors.New("the lock watch has no window: Begin and End must come before Finish")
 	}
+	w.stop()
 	w.sampling.Wait()
 	if err := errors.Join(w.begin.err, w.end.err); err != nil {
 		return nil, fmt.Errorf("reading the server's lock counters: %w", err)
@@ -142,22 +163,24 @@ func (w *Watch) Close() error {
 // to any other, so that neither jitter nor a late sample biases the total.
 func (w *Watch) sample(ctx context.Context) {
 	var previous []wait
-	previousAt, cost := w.begin.at, time.Duration(0)
-	seenDeadlocks := w.begin.deadlocks
+	previousAt, cost := time.Now(), time.Duration(0)
 	for {
 		// A query that is cancelled costs its connection, so each is left to finish.
 		query, cancel := context.WithTimeout(w.ctx, queryTimeout)
 		at := time.Now()
 		waits, err := w.source.waits(query)
-		if err == nil && w.errorLog == "" {
-			seenDeadlocks, err = w.pollDeadlock(query, seenDeadlocks)
+		if err == nil {
+			err = w.pollDeadlock(query)
 		}
 		cancel()
-		if w.samples++; err != nil {
-			w.failures, w.failure = w.failures+1, err
+		if w.within(previousAt, at) > 0 {
+			if w.samples++; err != nil {
+				w.failures, w.failure = w.failures+1, err
+			}
 		}
-		w.blame.add(previous, at.Sub(previousAt)/2)
-		w.blame.add(waits, at.Sub(previousAt)/2)
+		halfway := previousAt.Add(at.Sub(previousAt) / 2)
+		w.blame.add(previous, w.within(previousAt, halfway))
+		w.blame.add(waits, w.within(halfway, at))
 		previous, previousAt = waits, at
 
 		// The cost drops at once and rises slowly: most slow samples only waited for a core.
@@ -167,13 +190,7 @@ func (w *Watch) sample(ctx context.Context) {
 		select {
 		case <-time.After(interval + rand.N(interval/4)): // Jitter keeps it out of step with a paced job.
 		case <-ctx.Done():
-			w.blame.add(previous, time.Since(previousAt))
-			if w.errorLog == "" {
-				// A failure here shows as a deadlock counted and not captured.
-				query, cancel := context.WithTimeout(w.ctx, queryTimeout)
-				_, _ = w.pollDeadlock(query, seenDeadlocks)
-				cancel()
-			}
+			w.blame.add(previous, w.within(previousAt, time.Now()))
 			return
 		}
 	}
