@@ -41,7 +41,18 @@ func TestAutoTakesTheFirstServerThatCanBeHad(t *testing.T) {
 	expect(disguised+":"+filepath.Dir(mysql80), mysql80, "Docker")
 	expect(disguised, "MySQL "+local.PinnedVersion+" at "+pinned, "is MariaDB")
 	t.Setenv("CONTEND_CACHE", t.TempDir())
-	expect(disguised, filepath.Join(disguised, "mysqld"), "micromamba")
+	expect(disguised+":"+shellTools(t), filepath.Join(disguised, "mysqld"), "micromamba")
+}
+
+// shellTools is a folder of what MariaDB's installer needs, so that PATH can do without /usr/bin.
+func shellTools(t *testing.T) string {
+	folder := t.TempDir()
+	for name := range strings.FieldsSeq("mariadb-install-db cat chmod chown cut dirname expr grep hostname id ls mkdir sed tr uname") {
+		if err := os.Symlink(filepath.Join("/usr/bin", name), filepath.Join(folder, name)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return folder
 }
 
 func TestWithNoServerItSaysHowToGetOne(t *testing.T) {

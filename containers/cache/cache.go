@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -99,9 +100,10 @@ func (f *Folder) Remove() error {
 }
 
 // Short returns a path to a scratch folder that leaves room for a socket's
-// name, which the kernel limits to about 100 bytes in all.
+// name, which the kernel limits to about 100 bytes in all, and that has no
+// character with a meaning in a DSN, a list of folders or a shell script.
 func (f *Folder) Short() (string, error) {
-	if len(f.Path) <= 80 {
+	if plainPath.MatchString(f.Path) {
 		return f.Path, nil
 	}
 	link := shortLink(f.Path)
@@ -110,6 +112,8 @@ func (f *Folder) Short() (string, error) {
 	}
 	return link, os.Symlink(f.Path, link)
 }
+
+var plainPath = regexp.MustCompile(`^[\w./-]{1,80}$`)
 
 // shortLink is not under TMPDIR, which may be as long as the cache's path.
 func shortLink(path string) string { return "/tmp/contend-" + filepath.Base(path) }

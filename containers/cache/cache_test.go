@@ -72,13 +72,13 @@ func TestOnceBuildsOnceAndAgainAfterAFailure(t *testing.T) {
 }
 
 func TestTheNextRunRemovesAStrayAndItsShortLink(t *testing.T) {
-	t.Setenv("CONTEND_CACHE", filepath.Join(t.TempDir(), strings.Repeat("long", 30)))
+	t.Setenv("CONTEND_CACHE", filepath.Join(t.TempDir(), "ann@example"))
 	stray, err := Scratch()
 	if err != nil {
 		t.Fatal(err)
 	}
 	link, err := stray.Short()
-	if err != nil || len(link) > 80 || !exists(link) {
+	if err != nil || strings.Contains(link, "@") || !exists(link) {
 		t.Fatalf("got %s, %v", link, err)
 	}
 	stray.Release()

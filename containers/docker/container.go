@@ -97,10 +97,10 @@ func (e *engine) ours(config *container.Config) {
 
 func (l *launcher) request(spec owned.Spec, command []string, unenforced *[]string) testcontainers.ContainerRequest {
 	request := testcontainers.ContainerRequest{
-		Image:      l.image,
-		Entrypoint: []string{"sh", "-c", lifeline, "sh"},
-		Cmd:        command,
-		Labels:     map[string]string{folderLabel: spec.Folder},
+		Image:          l.image,
+		Entrypoint:     []string{"sh", "-c", lifeline, "sh"},
+		Cmd:            command,
+		Labels:         map[string]string{folderLabel: spec.Folder},
 		ConfigModifier: l.engine.ours,
 	}
 	port := strconv.Itoa(spec.Port)

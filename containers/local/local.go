@@ -3,6 +3,7 @@ package local
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,14 +14,20 @@ import (
 	"github.com/contend-lab/contend/containers/proc"
 )
 
-// Open returns a backend that runs the mysqld or mariadbd at path.
+// Open returns a backend that runs the mysqld or mariadbd at path. It fails if
+// that server cannot make a data folder in the cache, as under the AppArmor
+// profile of Ubuntu's package.
 func Open(ctx context.Context, path string) (containers.Backend, error) {
 	program, err := identify(ctx, path)
 	if err != nil {
 		return nil, err
 	}
 	info := containers.Info{Name: "local", Origin: fmt.Sprintf("%s at %s", program, path)}
-	return owned.New(info, program, launcher{path, program}), nil
+	backend := owned.New(info, program, launcher{path, program})
+	if err := backend.Prepare(ctx); err != nil {
+		return nil, errors.Join(err, backend.Close())
+	}
+	return backend, nil
 }
 
 func identify(ctx context.Context, path string) (owned.Program, error) {

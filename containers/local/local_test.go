@@ -27,15 +27,16 @@ func TestMain(m *testing.M) {
 }
 
 func TestRestoresUnderAnAwkwardPath(t *testing.T) {
-	backends := map[string]containers.Backend{}
-	for _, version := range []string{servertest.Default, "mariadb"} {
-		backends[version] = servertest.BackendVersion(t, version)
-	}
+	programs := map[string]string{"mysql": servertest.Mysqld(t, servertest.Default), "mariadb": servertest.Mysqld(t, "mariadb")}
 	t.Setenv("CONTEND_CACHE", filepath.Join(t.TempDir(), "my caché [1]", strings.Repeat("long", 30)))
 	var group sync.WaitGroup
-	for version, backend := range backends {
+	for name, path := range programs {
 		group.Go(func() {
-			t.Run(version, func(t *testing.T) {
+			t.Run(name, func(t *testing.T) {
+				backend, err := local.Open(t.Context(), path)
+				if err != nil {
+					t.Fatal(err)
+				}
 				defer backend.Close()
 				ownedtest.Restores(t, backend)
 			})

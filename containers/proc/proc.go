@@ -4,12 +4,15 @@ package proc
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // Options places a child. The zero value inherits our priority and cores.
@@ -58,13 +61,17 @@ func Start(cmd *exec.Cmd, options Options) (*Process, error) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
 	cmd.SysProcAttr.Setpgid, cmd.SysProcAttr.Pgid = true, dog.Process.Pid
+	// Or a grandchild that keeps the child's output open would hold up Wait, and so its own end.
+	cmd.WaitDelay = cmp.Or(cmd.WaitDelay, 5*time.Second)
 	if err := startPlaced(cmd, options); err != nil {
 		endGroup()
 		return nil, err
 	}
 	p := &Process{cmd: cmd, lifeline: lifeline, done: make(chan struct{})}
 	go func() {
-		p.err = cmd.Wait()
+		if err := cmd.Wait(); !errors.Is(err, exec.ErrWaitDelay) {
+			p.err = err
+		}
 		endGroup()
 		close(p.done)
 	}()

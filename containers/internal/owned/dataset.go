@@ -25,6 +25,13 @@ const (
 	defaultCacheLimit = 20 << 30
 )
 
+// Prepare makes the empty dataset that all others start from, and so shows
+// whether the server can work in the cache at all.
+func (b *Backend) Prepare(ctx context.Context) error {
+	_, err := b.cached(ctx, containers.Dataset{})
+	return err
+}
+
 // restore returns a scratch folder that holds the dataset, all of it on disk.
 func (b *Backend) restore(ctx context.Context, data containers.Dataset) (*cache.Folder, error) {
 	switch {
@@ -68,7 +75,7 @@ func (b *Backend) cached(ctx context.Context, data containers.Dataset) (string, 
 		if err != nil {
 			return err
 		}
-		defer built.Remove()
+		defer built.Remove() //nolint:errcheck // The next run removes it otherwise.
 		if err := os.RemoveAll(target); err != nil {
 			return err
 		}

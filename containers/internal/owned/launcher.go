@@ -68,7 +68,7 @@ func ParseProgram(output string) (Program, error) {
 	}
 	program := Program{Version: strings.TrimPrefix(match[0], "Ver "), MariaDB: strings.Contains(output, "MariaDB")}
 	if major, _ := strconv.Atoi(match[1]); major < 8 {
-		return Program{}, fmt.Errorf("%s is too old: want MySQL 8.0 or MariaDB 10.6, or later", program)
+		return Program{}, fmt.Errorf("%s is too old: want MySQL 8.0 or MariaDB 10.11, or later", program)
 	}
 	return program, nil
 }
