@@ -5,12 +5,15 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
 
+	binlog "github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/contend-lab/contend/containers"
@@ -68,6 +71,26 @@ func sleepers(t *testing.T, db *sql.DB) {
 	group.Wait()
 }
 
+// followBinlog adds a replica's session, which is in one command for ever but is no load.
+func followBinlog(t *testing.T, server containers.Server) {
+	config, err := server.Direct().Config()
+	if err != nil {
+		t.Fatal(err)
+	}
+	syncer := replication.NewBinlogSyncer(replication.BinlogSyncerConfig{
+		ServerID: 99, Host: config.Addr, User: config.User, Password: config.Passwd,
+		DisableRetrySync: true, Logger: slog.New(slog.DiscardHandler),
+	})
+	t.Cleanup(syncer.Close)
+	stream, err := syncer.StartSync(binlog.Position{})
+	if err == nil {
+		_, err = stream.GetEvent(t.Context())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // filled starts a server with a table of 32,768 rows and 18 MB, none of it in the buffer pool.
 func filled(t *testing.T, version string) containers.Server {
 	server, err := servertest.BackendVersion(t, version).Start(t.Context(), containers.Shape{}, containers.Dataset{
@@ -111,6 +134,7 @@ func TestCountsWhatTheServerDid(t *testing.T) {
 				t.Errorf("got %d metrics, want all 15: %v", len(idle), idle)
 			}
 
+			followBinlog(t, server)
 			asleep, seconds := measure(t, p, func() { sleepers(t, db) })
 			within(t, asleep, "db.load_mean", 2.9/seconds, 3.2)
 
