@@ -88,7 +88,7 @@ func (e Endpoint) String() string {
 }
 
 // dsnQuery splits a driver DSN where its parameters start.
-var dsnQuery = regexp.MustCompile(`^((?:.*@)?\w*(?:\([^)]*\))?/[^/?@]*\?)([^@]*)$`)
+var dsnQuery = regexp.MustCompile(`(?s)^((?:.*@)?\w*(?:\([^)]*\))?/[^/?@]*\?)([^@]*)$`)
 
 func (e Endpoint) parse() (*mysql.Config, error) {
 	dsn := strings.TrimSpace(e.DSN)

@@ -65,7 +65,7 @@ func TestBadEndpointsAreRefusedWithoutThePassword(t *testing.T) {
 // FuzzPassword checks that any password arrives whole, in either form.
 func FuzzPassword(f *testing.F) {
 	f.Add("p@ss/w?rd:(x)#&=%")
-	f.Add("a@tcp(b)/c?d=/e")
+	f.Add("a@tcp(b)/c?d=/e\n")
 	f.Fuzz(func(t *testing.T, password string) {
 		for _, dsn := range []string{
 			"ann:" + password + "@tcp(db:1)/shop?ssl-mode=required&note=/x",

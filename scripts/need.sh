@@ -90,7 +90,8 @@ need_java() {
 }
 
 need_golangci_lint() {
-	"$tools/bin/golangci-lint" version 2>/dev/null | grep -qF "$lint_version" && return
+	# Not every build of it knows its own version.
+	[ -x "$tools/bin/golangci-lint" ] && [ -e "$tools/lint/$lint_version" ] && return
 	mkdir -p "$tools/bin"
 	rm -rf "$tools/bin/golangci-lint" "$tools/lint"
 	if installer=$(conda_installer) &&
@@ -99,6 +100,8 @@ need_golangci_lint() {
 	else
 		GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$lint_version"
 	fi
+	mkdir -p "$tools/lint"
+	touch "$tools/lint/$lint_version"
 }
 
 for what; do

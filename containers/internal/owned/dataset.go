@@ -65,7 +65,7 @@ func (b *Backend) cached(ctx context.Context, data containers.Dataset) (string, 
 	if err != nil {
 		return "", err
 	}
-	entry, err := b.hold(ctx, cache.Name(b.program.String(), pinnedFile, data.Key))
+	entry, err := b.hold(ctx, cache.Name(b.program.String(), pinnedFile, createDatabase, data.Key))
 	if err != nil {
 		return "", err
 	}

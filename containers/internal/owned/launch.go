@@ -25,8 +25,10 @@ import (
 )
 
 const (
-	database     = "contend"
-	startTimeout = 3 * time.Minute
+	database = "contend"
+	// The session that runs an init file has utf8mb3, whatever the server's setting.
+	createDatabase = "CREATE DATABASE IF NOT EXISTS " + database + " CHARACTER SET utf8mb4"
+	startTimeout   = 3 * time.Minute
 	// ErrorLog is the file in a Spec's folder to which the server logs. A
 	// launcher adds to it whatever the server prints before it opens the file.
 	ErrorLog = "error.log"
@@ -109,7 +111,7 @@ const initFile = "init.sql"
 // initSQL runs before the server accepts a connection, so the password is
 // new at every start and never on a command line.
 func initSQL(host, password string, noRedo bool) []byte {
-	statements := []string{"SET sql_log_bin = 0", "CREATE DATABASE IF NOT EXISTS " + database}
+	statements := []string{"SET sql_log_bin = 0", createDatabase}
 	if host != "localhost" {
 		statements = append(statements,
 			"CREATE USER IF NOT EXISTS root@'"+host+"' IDENTIFIED BY '"+password+"'",

@@ -67,8 +67,9 @@ func Restores(t *testing.T, backend containers.Backend) {
 	}
 	for _, server := range pair {
 		db := servertest.Open(t, server.Endpoint())
-		const state = "SELECT CONCAT_WS(' ', SUM(n), @@time_zone, @@character_set_client, @@log_bin + 0, @@sync_binlog, @@innodb_flush_log_at_trx_commit) FROM t"
-		if got, want := servertest.Value[string](t, db, state), "7 +00:00 utf8mb4 1 1 1"; got != want {
+		const state = "SELECT CONCAT_WS(' ', SUM(n), @@time_zone, @@character_set_client, " +
+			"@@collation_database = @@collation_server, @@log_bin + 0, @@sync_binlog, @@innodb_flush_log_at_trx_commit) FROM t"
+		if got, want := servertest.Value[string](t, db, state), "7 +00:00 utf8mb4 1 1 1 1"; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 		servertest.Exec(t, db, "DELETE FROM t")
