@@ -4,7 +4,12 @@ import (
 	"database/sql"
 	"flag"
 	"os"
+	"slices"
+	"strings"
 	"testing"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/contend-lab/contend/containers"
 	"github.com/contend-lab/contend/containers/servertest"
@@ -119,5 +124,29 @@ func (b *bank) requireDone(out Outcome) {
 	}
 	if charged := out.Counts.Keys - out.Counts.Rejected; charged != dueAfterTrade {
 		b.t.Errorf("counted %d accounts charged, want %d; outcome %+v", charged, dueAfterTrade, out)
+	}
+}
+
+// commandLines lists those of the pipeline's processes that contain the text.
+func commandLines(p *Pipeline, text string) (lines []string) {
+	for _, pid := range family(p.engine.process.PID()) {
+		if line, _ := (&process.Process{Pid: int32(pid)}).Cmdline(); strings.Contains(line, text) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// requireEnd waits for the processes to end.
+func requireEnd(t *testing.T, pids []int) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); len(pids) > 0; time.Sleep(10 * time.Millisecond) {
+		pids = slices.DeleteFunc(pids, func(pid int) bool {
+			status, err := (&process.Process{Pid: int32(pid)}).Status()
+			return err != nil || slices.Contains(status, process.Zombie)
+		})
+		if time.Now().After(deadline) {
+			t.Fatalf("processes %v are still running", pids)
+		}
 	}
 }

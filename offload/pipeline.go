@@ -130,6 +130,7 @@ func (p *Pipeline) Sync(ctx context.Context) (Outcome, error) {
 }
 
 // Query runs a SELECT in the OLAP engine's own SQL, with a ? for each argument.
+// A scenarios.Decimal is passed as text.
 func (p *Pipeline) Query(ctx context.Context, sql string, args ...scenarios.Value) (Table, error) {
 	r, err := p.call(ctx, request{Op: opQuery, SQL: sql, Args: args}, nil)
 	return r.Table, err

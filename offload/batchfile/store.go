@@ -63,6 +63,9 @@ func withS3Defaults(u url.URL) string {
 			query.Set(key, value)
 		}
 	}
+	// Get checks each file itself, and not every store knows the SDK's checksums.
+	set("request_checksum_calculation", "when_required")
+	set("response_checksum_validation", "when_required")
 	if query.Has("endpoint") {
 		set("use_path_style", "true")
 		set("region", "us-east-1")

@@ -16,7 +16,7 @@ func kept(name string) string { return scratch + "." + quote(name) }
 
 // Keep runs a query in parentheses, and keeps its rows under the name.
 func (db *DB) Keep(ctx context.Context, name, subquery string, args ...scenarios.Value) error {
-	_, err := db.pool.ExecContext(ctx, "CREATE OR REPLACE TABLE "+kept(name)+" AS FROM "+subquery, bind(args)...)
+	_, err := db.pool.ExecContext(ctx, "CREATE OR REPLACE TABLE "+kept(name)+" AS FROM "+subquery, args...)
 	return err
 }
 

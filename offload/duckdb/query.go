@@ -8,7 +8,6 @@ import (
 	"math/big"
 	"reflect"
 	"strconv"
-	"strings"
 	"time"
 
 	duck "github.com/duckdb/duckdb-go/v2"
@@ -23,20 +22,9 @@ type Rows struct {
 	types   []string
 }
 
-func bind(args []scenarios.Value) []any {
-	bound := make([]any, len(args))
-	for i, arg := range args {
-		if d, ok := arg.(scenarios.Decimal); ok {
-			arg = exactDecimal(string(d))
-		}
-		bound[i] = arg
-	}
-	return bound
-}
-
 // Query runs DuckDB's SQL on the last committed state of the copy.
 func (db *DB) Query(ctx context.Context, query string, args ...scenarios.Value) (*Rows, error) {
-	rows, err := db.pool.QueryContext(ctx, query, bind(args)...)
+	rows, err := db.pool.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -51,16 +39,6 @@ func (db *DB) Query(ctx context.Context, query string, args ...scenarios.Value) 
 		result.types = append(result.types, t.DatabaseTypeName())
 	}
 	return result, nil
-}
-
-// exactDecimal returns a number as DuckDB's DECIMAL, or as text if it has too many digits.
-func exactDecimal(text string) any {
-	whole, fraction, _ := strings.Cut(text, ".")
-	digits, ok := new(big.Int).SetString(whole+fraction, 10)
-	if !ok || len(text) > 38 {
-		return text
-	}
-	return duck.Decimal{Width: uint8(len(text)), Scale: uint8(len(fraction)), Value: digits}
 }
 
 // Close releases the result.

@@ -22,7 +22,10 @@ const (
 // AwaitJob waits until some run wants workers.
 func AwaitJob(ctx context.Context, conn *nats.Conn) (Job, error) {
 	for {
-		reply, err := request(ctx, conn, joinSubject, nil)
+		// Anyone who merely listens to the subject keeps the server from saying that no run is there.
+		ask, cancel := context.WithTimeout(ctx, time.Second)
+		reply, err := request(ask, conn, joinSubject, nil)
+		cancel()
 		if err == nil {
 			var job Job
 			return job, json.Unmarshal(reply, &job)
@@ -75,8 +78,8 @@ func Join(ctx context.Context, conn *nats.Conn, job Job) (*Session, error) {
 // KeepAlive tells the dispatcher that this worker is ready, until the run is over.
 func (s *Session) KeepAlive(ctx context.Context) error {
 	for {
-		if _, err := request(ctx, s.conn, runSubject(s.job.Run, "alive"), nil); errors.Is(err, ErrRunOver) {
-			return err
+		if _, err := request(ctx, s.conn, runSubject(s.job.Run, "alive"), nil); err != nil {
+			return ErrRunOver
 		}
 		select {
 		case <-ctx.Done():

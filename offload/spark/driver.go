@@ -11,7 +11,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -120,10 +119,6 @@ func encodeArgs(args []scenarios.Value) []scenarios.Value {
 			arg = map[string]string{"hex": hex.EncodeToString(v)}
 		case float64:
 			arg = map[string]float64{"float": v}
-		case uint64:
-			arg = map[string]string{"decimal": strconv.FormatUint(v, 10)}
-		case scenarios.Decimal:
-			arg = map[string]string{"decimal": string(v)}
 		}
 		encoded[i] = arg
 	}

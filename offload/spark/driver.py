@@ -5,7 +5,6 @@ a standalone master and workers on loopback. It ends when stdin closes, which
 also happens when contend is killed; its process group or container ends with it.
 """
 
-import decimal
 import glob
 import json
 import os
@@ -80,11 +79,7 @@ def start_session(config):
 def argument(value):
     if not isinstance(value, dict):
         return value
-    if "hex" in value:
-        return bytes.fromhex(value["hex"])
-    if "float" in value:
-        return float(value["float"])
-    return decimal.Decimal(value["decimal"])
+    return bytes.fromhex(value["hex"]) if "hex" in value else float(value["float"])
 
 
 def serve(requests, replies):
