@@ -45,7 +45,9 @@ func startS3(t *testing.T) string {
 		t.Setenv(name, value)
 	}
 	args := []string{"server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.port.iceberg=0",
-		"-master.peers=none", "-master.telemetry=false", "-master.volumeSizeLimitMB=8", "-volume.max=100", "-volume.minFreeSpace=0"}
+		"-master.telemetry=false", "-master.volumeSizeLimitMB=8", "-volume.max=100", "-volume.minFreeSpace=0",
+		// Small files then need no volume, which a new master takes 15 seconds to grant.
+		"-filer.saveToFilerLimit=65536"}
 	ports := map[string]int{}
 	for _, part := range []string{"master", "volume", "filer", "s3"} {
 		ports[part] = freePort(t)

@@ -74,7 +74,6 @@ func TestSparkInAContainer(t *testing.T) {
 	_, err = proc.Run(t.Context(), exec.Command("sh", "testdata/spark-image.sh", i.Home, i.Java, i.Python, image))
 	check(t, err)
 	t.Cleanup(func() { _ = exec.Command("docker", "rmi", image).Run() })
-	t.Log(time.Now())
 
 	p := b.start(Config{})
 	b.trade()

@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/contend-lab/contend/offload/internal/child"
@@ -47,7 +46,6 @@ type driver struct {
 	began time.Time
 
 	log       string
-	executors atomic.Int64
 	mu        sync.Mutex
 	decoder   *json.Decoder
 }
@@ -96,17 +94,13 @@ func (d *driver) call(ctx context.Context, requests ...request) error {
 
 func exchange[T settings | request](ctx context.Context, d *driver, message T) error {
 	defer context.AfterFunc(ctx, d.stop)()
-	var reply struct {
-		Error     string
-		Executors int64
-	}
+	var reply struct{ Error string }
 	if err := errors.Join(json.NewEncoder(d.requests).Encode(message), d.decoder.Decode(&reply)); err != nil {
 		return cmp.Or(ctx.Err(), fmt.Errorf("the Spark driver ended:\n%s", child.Tail(d.log)))
 	}
 	if reply.Error != "" {
 		return errors.New(reply.Error)
 	}
-	d.executors.Store(reply.Executors)
 	return nil
 }
 

@@ -93,8 +93,7 @@ def serve(requests, replies):
                 frame = spark.sql(request["SQL"], args=[argument(a) for a in request["Args"] or []] or None)
                 if request["Into"]:
                     frame.write.mode("overwrite").parquet(request["Into"])
-            # The status lists the driver too.
-            reply = {"Executors": spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() - 1}
+            reply = {}
         except Exception as error:
             reply = {"Error": str(error).split("\nJVM stacktrace")[0][:2000] or repr(error)}
         print(json.dumps(reply), file=replies, flush=True)

@@ -65,7 +65,13 @@ func Start(ctx context.Context, spec scenarios.SparkSpec, scratch string, files 
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
-	return &Engine{Startup: time.Since(d.began), files: files, driver: d, dir: dir, tables: map[string]table{}, published: map[string]table{}}, nil
+	e := &Engine{files: files, driver: d, dir: dir, tables: map[string]table{}, published: map[string]table{}}
+	// A cluster's first query spends seconds on loading code, which is start-up too.
+	if err := e.Keep(ctx, "warm-up", "(SELECT id % 8 AS k, COUNT(*) AS n FROM range(1000) GROUP BY k)"); err != nil {
+		return nil, errors.Join(fmt.Errorf("try Spark on the folder %s, which every node must be able to write at that path: %w", dir, err), e.Close())
+	}
+	e.Startup = time.Since(d.began)
+	return e, nil
 }
 
 // Close stops what Start started and removes the shared files.
@@ -76,9 +82,6 @@ func (e *Engine) Close() error {
 
 // PID is a process here from which all of Spark's descend, or 0 if there is none.
 func (e *Engine) PID() int { return e.driver.pid }
-
-// Executors is how many were at work during the last query.
-func (e *Engine) Executors() int { return int(e.driver.executors.Load()) }
 
 func (e *Engine) newPath() string {
 	return filepath.Join(e.dir, strings.ToLower(rand.Text())+".parquet")
