@@ -165,13 +165,11 @@ func (w *windows) runJob(ctx context.Context) (bool, error) {
 			phases[len(phases)-1].End = w.env.Now().Seconds()
 		}
 	}
-	var offloaded results.Metrics
 	if w.offload != nil {
 		w.job.Middle = func(ctx context.Context, onPhase func(string)) (workload.JobCounts, error) {
 			outcome, err := w.offload.Run(ctx, onPhase)
 			w.absorb(outcome)
-			offloaded = outcome.Metrics
-			return workload.JobCounts{}, err
+			return outcome.Counts, err
 		}
 	}
 	began := w.env.Now()
@@ -183,9 +181,7 @@ func (w *windows) runJob(ctx context.Context) (bool, error) {
 	took := w.traffic.EndMeasured() - began
 	endPhase()
 	w.out.Phases = append(w.out.Phases, phases...)
-	for name, value := range counts.Metrics(w.plan.Job) {
-		w.out.Metrics[name] = value + offloaded[name]
-	}
+	maps.Copy(w.out.Metrics, counts.Metrics(w.plan.Job))
 	switch {
 	case err == nil:
 		w.out.Metrics["job.seconds"] = took.Seconds()

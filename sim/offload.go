@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/contend-lab/contend/containers"
 	"github.com/contend-lab/contend/containers/cache"
@@ -12,6 +13,15 @@ import (
 
 func offloads(plan *scenarios.Plan) bool {
 	return plan.Job != nil && plan.Job.FindOn == scenarios.OnOLAP
+}
+
+// CheckFaults checks the names of faults, and that some plan has a path to inject them into.
+func CheckFaults(faults []string, plans []*scenarios.Plan) error {
+	if len(faults) > 0 && !slices.ContainsFunc(plans, offloads) {
+		return errors.New("faults are injected into the offload path, but no chosen variant has job.find_on: olap")
+	}
+	_, err := offload.ParseFaults(faults)
+	return err
 }
 
 // offloadPath is a pipeline with the folder that it works in.

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/contend-lab/contend/offload"
 	"github.com/contend-lab/contend/report"
 	"github.com/contend-lab/contend/results"
 	"github.com/contend-lab/contend/scenarios"
@@ -25,6 +26,7 @@ type runFlags struct {
 	scenario   scenarioFlags
 	backend    backendFlags
 	trials     int
+	faults     []string
 	out, junit string
 	gate, json bool
 }
@@ -49,6 +51,7 @@ side by side as "base" and "candidate", ready for "contend compare".`,
 	f.backend.register(cmd)
 	flags := cmd.Flags()
 	flags.IntVar(&f.trials, "trials", 0, "trials of each variant (default: the scenario's, or 3)")
+	flags.StringSliceVar(&f.faults, "faults", nil, "inject these `FAULTS` into the offload path: all, or any of "+strings.Join(offload.FaultNames(), ", "))
 	flags.StringVar(&f.out, "out", "", "write into this `DIR` (default: a new folder in contend-results)")
 	flags.BoolVar(&f.gate, "gate", false, "exit with 3 if a variant misses its SLO")
 	flags.StringVar(&f.junit, "junit", "", "write the audits and SLOs to this `FILE` as JUnit XML")
@@ -64,6 +67,9 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if err := sim.CheckFaults(f.faults, plans); err != nil {
+		return badInput(fmt.Errorf("--faults: %w", err))
+	}
 	backend, err := f.backend.open(cmd)
 	if err != nil {
 		return err
@@ -76,7 +82,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	progress := newProgress(cmd.ErrOrStderr())
-	lab := &sim.Lab{Backend: backend, Progress: progress}
+	lab := &sim.Lab{Backend: backend, Progress: progress, Faults: f.faults}
 	saved := false
 	runErr := lab.Run(cmd.Context(), sim.Experiment{Plans: plans, Trials: cmp.Or(f.trials, plans[0].Spec.Trials), Save: func(r *results.Result) error {
 		if !saved {
