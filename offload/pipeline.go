@@ -10,6 +10,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/contend-lab/contend/containers"
 	"github.com/contend-lab/contend/results"
@@ -44,6 +45,18 @@ type Outcome struct {
 	Sync     string
 	Faults   []results.Fault
 	Warnings []string
+}
+
+// Parts names, for a report, the products that a scenario chose.
+func Parts(spec scenarios.OffloadSpec) (engine, store, queue string) {
+	engine, store, queue = "DuckDB", "folder", "NATS"
+	if spec.Engine == scenarios.EngineSpark {
+		engine = "Spark"
+	}
+	if strings.HasPrefix(strings.ToLower(spec.Store), "s3:") {
+		store = "S3"
+	}
+	return engine, store, queue
 }
 
 // Table is the result of a query.

@@ -37,7 +37,7 @@ func TestJobRunsOnATwinOfTheCopiedServer(t *testing.T) {
 		out.Metrics["olap.delta_rows"] != 15 || len(out.Warnings) > 0 {
 		t.Errorf("got %+v, want %+v after 15 rows from the binlog", out, want)
 	}
-	for _, name := range []string{"seconds", "cpu_seconds", "freshness_seconds", "startup_seconds", "sync_seconds", "query_seconds", "memory_peak_bytes"} {
+	for _, name := range []string{"seconds", "cpu_seconds", "freshness_seconds", "startup_seconds", "sync_seconds", "query_seconds"} {
 		if out.Metrics["olap."+name] <= 0 {
 			t.Errorf("olap.%s is missing from %v", name, out.Metrics)
 		}

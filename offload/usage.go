@@ -1,8 +1,9 @@
 package offload
 
 import (
+	"fmt"
 	"os"
-	"runtime"
+	"strings"
 	"syscall"
 	"time"
 
@@ -50,12 +51,11 @@ func recordUsage(metrics results.Metrics, prefix string, before, after container
 		metrics[prefix+"disk_read_bytes"] = float64(after.DiskReadBytes - before.DiskReadBytes)
 		metrics[prefix+"disk_write_bytes"] = float64(after.DiskWriteBytes - before.DiskWriteBytes)
 	}
-	var self syscall.Rusage
-	if syscall.Getrusage(syscall.RUSAGE_SELF, &self) == nil {
-		unit := 1024.0
-		if runtime.GOOS == "darwin" {
-			unit = 1
-		}
-		metrics[prefix+"memory_peak_bytes"] = float64(self.Maxrss) * unit
+	// Getrusage would count the parent's peak too, which a child inherits.
+	status, _ := os.ReadFile("/proc/self/status")
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var kib float64
+	if _, err := fmt.Sscan(peak, &kib); err == nil {
+		metrics[prefix+"memory_peak_bytes"] = kib * 1024
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/shirou/gopsutil/v4/mem"
 
 	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/offload"
 	"github.com/contend-lab/contend/results"
 	"github.com/contend-lab/contend/scenarios"
 )
@@ -42,6 +43,9 @@ func architecture(plan *scenarios.Plan) results.Architecture {
 	}
 	a.FindOn, a.Batching, a.BatchSize, a.Workers = job.FindOn, job.Batching, job.Batch, job.Workers
 	a.Isolation, a.Staged = string(job.Isolation), len(job.Stage) > 0
+	if offloads(plan) {
+		a.Engine, a.Store, a.Queue = offload.Parts(plan.Spec.Offload)
+	}
 	for step := range scenarios.Walk(job.Steps) {
 		a.RowByRow = a.RowByRow || step.Each
 		if step.SQL != nil {
