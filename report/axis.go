@@ -9,7 +9,7 @@ import (
 	"github.com/contend-lab/contend/results"
 )
 
-// axis is a range with round ends and its ticks, in a metric's own unit.
+// axis is a range and its ticks, in a metric's own unit.
 type axis struct {
 	label    string
 	min, max float64
@@ -75,6 +75,13 @@ func logAxis(label string, unit results.Unit, values []float64) axis {
 		}
 	}
 	a.min = a.ticks[0].Value
+	// A round end far from the values would waste the room.
+	if len(a.ticks) > 3 && a.max > 1.5*high {
+		a.ticks, a.max = a.ticks[:len(a.ticks)-1], high*1.1
+	}
+	if len(a.ticks) > 3 && a.min < low/1.5 {
+		a.ticks, a.min = a.ticks[1:], low/1.1
+	}
 	return a
 }
 

@@ -15,10 +15,10 @@ import (
 	"gonum.org/v1/plot/vg/vgsvg"
 )
 
-// Every chart is as wide as a phone, so that one drawing reads well in a single
-// column there and in three on a laptop or on paper.
+// Every chart is about as wide as a phone, so that one drawing reads well in a
+// single column there and in three or four on a laptop or on paper.
 const (
-	chartWidth  = 350
+	chartWidth  = 310
 	titleHeight = 24
 	// The data area of every panel has the same margins, which aligns them.
 	leftMargin, rightMargin = 38, 16
@@ -71,7 +71,7 @@ func (c canvas) box(fill color.Color, from, to vg.Point) {
 // limit draws a bound of the SLO between two points, and names it.
 func (c canvas) limit(name string, from, to vg.Point) {
 	c.StrokeLines(draw.LineStyle{Color: ink, Width: 0.8, Dashes: []vg.Length{3, 3}}, []vg.Point{from, to})
-	c.FillText(lettering(muted, draw.XRight), to.Add(vg.Point{X: -3, Y: -6}), name)
+	c.FillText(lettering(muted, draw.XLeft), from.Add(vg.Point{X: 3, Y: 7}), name)
 }
 
 func lettering(colour color.Color, align text.XAlignment) text.Style {
@@ -79,7 +79,7 @@ func lettering(colour color.Color, align text.XAlignment) text.Style {
 }
 
 func (p panel) draw(c draw.Canvas) {
-	c.FillText(lettering(ink, draw.XLeft), vg.Point{X: c.Min.X, Y: c.Max.Y - 10}, clip(p.y.label, 62))
+	c.FillText(lettering(ink, draw.XLeft), vg.Point{X: c.Min.X, Y: c.Max.Y - 10}, clip(p.y.label, 56))
 	c.Max.Y -= titleHeight
 	plt := plot.New()
 	plt.BackgroundColor = nil
@@ -131,7 +131,7 @@ func rowChart(x axis, variants []*variant, row func(c canvas, v *variant, y floa
 		over: func(c canvas) {
 			for i, v := range variants {
 				y := n - float64(i) - 0.72
-				c.FillText(lettering(muted, draw.XLeft), c.at(x.min, y).Add(vg.Point{X: 3, Y: 15}), clip(v.Name, 32))
+				c.FillText(lettering(muted, draw.XLeft), c.at(x.min, y).Add(vg.Point{X: 3, Y: 15}), clip(v.Name, 28))
 				row(c, v, y)
 			}
 		},

@@ -3,13 +3,18 @@ package report
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/contend-lab/contend/results"
 	"github.com/contend-lab/contend/results/compare"
 )
 
-// confidence is that of every interval in a report.
-const confidence = 0.95
+const (
+	// confidence is that of every interval in a report.
+	confidence = 0.95
+	// verdictMetrics is the most metrics that one verdict weighs.
+	verdictMetrics = 10
+)
 
 // tone is what a figure means for the reader. Its value is a CSS class.
 type tone string
@@ -28,6 +33,9 @@ type effect struct {
 	// size and interval are the change in words; interval may be empty.
 	size, interval string
 	change         compare.Change
+	// firm means that the difference would stand out even as the most striking
+	// of all the key metrics.
+	firm bool
 }
 
 func (e effect) String() string {
@@ -44,7 +52,7 @@ func (s *study) effect(base, v *variant, m results.Metric) (e effect, ok bool) {
 		return effect{}, false
 	}
 	c := samples.Change(s.relative(m.Name), confidence)
-	e = effect{m, unclear, c.Size(m.Unit), c.Interval(m.Unit), c}
+	e = effect{metric: m, tone: unclear, size: c.Size(m.Unit), interval: c.Interval(m.Unit), change: c}
 	if !c.Bounded {
 		return e, true
 	}
@@ -59,7 +67,8 @@ func (s *study) effect(base, v *variant, m results.Metric) (e effect, ok bool) {
 			e.size, e.interval = "no change", ""
 		}
 	case c.High < 0 || c.Low > 0:
-		e.tone = toneOf(m, c.Estimate)
+		wide := samples.Change(c.Relative, 1-(1-confidence)/verdictMetrics)
+		e.tone, e.firm = toneOf(m, c.Estimate), wide.High < 0 || wide.Low > 0
 	case !c.Relative && (farBelow(samples.Base, samples.Candidate) || farBelow(samples.Candidate, samples.Base)):
 		// Counts such as 9, 14 and 40 against none are too skewed for a t
 		// interval on differences, and yet leave no doubt.
@@ -89,6 +98,9 @@ func span(values []float64, unit results.Unit) string {
 	low, high := unit.Format(slices.Min(values)), unit.Format(slices.Max(values))
 	if low == high {
 		return low
+	}
+	if figure, own, ok := strings.Cut(low, " "); ok && strings.HasSuffix(high, " "+own) {
+		low = figure
 	}
 	return low + " to " + high
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"io"
 	"regexp"
 	"strings"
@@ -19,6 +20,9 @@ func Markdown(w io.Writer, rs ...*results.Result) error {
 	out.paragraph(strings.Join(s.Facts(), " · "))
 	out.statements(v.Findings)
 	out.table(s.Scoreboard(), cell.inFull)
+	if len(v.Gains) > 0 {
+		out.paragraph("Means of the valid trials, with the change against " + s.Baseline.Name + " and its 95% interval.")
+	}
 	out.statements(v.Gains)
 	out.bullets(doubtsTitle, v.Doubts)
 	if len(h) > 1 {
@@ -48,7 +52,7 @@ func (m *markdown) paragraph(text string) { m.add(literal(text)) }
 
 func (m *markdown) statements(all []statement) {
 	for _, s := range all {
-		m.add("**" + literal(s.Lead) + "** " + literal(s.Text))
+		m.add("**" + literal(s.Lead) + "** " + literal(cmp.Or(s.Brief, s.Text)))
 	}
 }
 

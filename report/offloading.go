@@ -66,14 +66,13 @@ func (s *study) offloading() []statement {
 		return nil
 	}
 	pair := c.offloaded.Name + " against " + c.inline.Name
-	if c.twins {
-		pair += ", with the same writes"
-	}
-	metrics := append(s.keyMetrics(), s.known(totalCPU)...)
-	effects := s.effects(c.inline, c.offloaded, metrics)
+	effects := s.effects(c.inline, c.offloaded, append(s.keyMetrics(), s.known(totalCPU)...))
 	if !slices.ContainsFunc(slices.Concat(effects[better], effects[worse], effects[alike], effects[unclear]),
 		func(e effect) bool { return e.change.Bounded }) {
-		return []statement{{Lead: "Too few trials to judge offloading.", Text: fmt.Sprintf("Repeat %s with at least %d.", pair, compare.MinTrials)}}
+		return []statement{{Lead: "Too few trials to judge offloading.", Text: fmt.Sprintf("Run %s in at least %d rounds.", pair, compare.MinTrials)}}
+	}
+	if c.twins {
+		pair += ", which writes in the same way"
 	}
 	credited := filter(effects[better], func(e effect) bool {
 		return !slices.ContainsFunc(c.others, func(other *variant) bool {
@@ -81,32 +80,62 @@ func (s *study) offloading() []statement {
 			return ok && against.tone != better
 		})
 	})
-	gains, costs, slo := len(credited) > 0, len(effects[worse]) > 0, ""
+	gains, costs, slo := weigh(credited), weigh(effects[worse]), ""
 	switch a, b := c.offloaded.standing(), c.inline.standing(); {
 	case a == results.Kept && b == results.Missed:
-		gains, slo = true, "Only "+c.offloaded.Name+" keeps the SLO."
+		gains, slo = max(gains, someEvidence), "Of the two, only "+c.offloaded.Name+" keeps the SLO."
 	case a == results.Missed && b == results.Kept:
-		costs, slo = true, "Only "+c.inline.Name+" keeps the SLO."
+		costs, slo = max(costs, someEvidence), "Of the two, only "+c.inline.Name+" keeps the SLO."
 	}
-	gained := cmp.Or(clause("Offloading gains", credited, effect.String), "No gain from offloading stands out from the noise.")
-	text := sentences(pair+".", slo, gained, clause("It costs", effects[worse], effect.String), s.uncredited(c, effects, credited), s.moved(c.offloaded))
+	text := sentences(
+		"This sets "+pair+".", slo,
+		cmp.Or(clause("Gains:", credited, effect.String), "No gain stands out from the noise."),
+		clause("Costs:", effects[worse], effect.String),
+		s.uncredited(c, effects, credited), s.moved(c.offloaded),
+	)
 	return []statement{{Lead: s.offloadingLead(c, gains, costs), Text: text}}
 }
 
-func (s *study) offloadingLead(c contest, gains, costs bool) string {
+// evidence is how far some effects can be trusted as a whole. Among ten
+// metrics one often stands out by chance, so that alone is only some evidence.
+type evidence int
+
+const (
+	noEvidence evidence = iota
+	someEvidence
+	firmEvidence
+)
+
+func weigh(effects []effect) evidence {
+	switch {
+	case slices.ContainsFunc(effects, func(e effect) bool { return e.firm }):
+		return firmEvidence
+	case len(effects) > 0:
+		return someEvidence
+	}
+	return noEvidence
+}
+
+func (s *study) offloadingLead(c contest, gains, costs evidence) string {
 	rival := "the cheap fix"
 	if c.inline == s.Baseline {
 		rival = "the inline job"
 	}
 	switch {
-	case gains && c.inline == s.Baseline && !c.twins:
-		return "The offloaded variant gains, but offloading cannot be credited."
-	case gains && costs:
-		return "Offloading is a trade against " + rival + "."
-	case gains:
+	case gains > noEvidence && c.inline == s.Baseline && !c.twins:
+		return "The offloaded variant gains, but that cannot be credited to offloading."
+	case gains == someEvidence && costs == someEvidence:
+		return "Neither offloading nor " + rival + " is clearly ahead."
+	case gains > noEvidence && costs > noEvidence:
+		return "Offloading has both gains and costs against " + rival + "."
+	case gains == firmEvidence:
 		return "Offloading beats " + rival + "."
-	case costs:
+	case costs == firmEvidence:
 		return "Offloading loses to " + rival + "."
+	case gains == someEvidence:
+		return "Offloading may beat " + rival + "; more trials would tell."
+	case costs == someEvidence:
+		return heading(rival) + " is as good as offloading, and may be better."
 	}
 	return heading(rival) + " is as good as offloading, as far as these trials can tell."
 }
@@ -129,7 +158,7 @@ func (s *study) uncredited(c contest, effects map[tone][]effect, credited []effe
 		return !slices.ContainsFunc(shared, func(s effect) bool { return s.metric == e.metric })
 	})
 	return sentences(
-		clause("Tuning alone also brings the gains over the baseline in", shared, labelOf),
+		clause("Tuning alone also beats the baseline in", shared, labelOf),
 		clause("Another inline variant may match it in", matched, labelOf),
 		clause("Could not be told apart:", open, labelOf),
 	)
@@ -138,7 +167,7 @@ func (s *study) uncredited(c contest, effects map[tone][]effect, credited []effe
 func (s *study) moved(v *variant) string {
 	cpu, ok := s.mean(v, movedCPU)
 	if !ok {
-		return "The work that it moves elsewhere was not measured."
+		return "The work moved elsewhere was not measured."
 	}
-	return "It moves " + results.UnitSeconds.Format(cpu) + " of CPU time elsewhere."
+	return "The moved work takes " + results.UnitSeconds.Format(cpu) + " of CPU time."
 }

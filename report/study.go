@@ -121,7 +121,7 @@ func (s *study) relative(metric string) bool { return compare.Positive(s.values(
 // mean is the figure that stands for a variant's valid trials.
 func (s *study) mean(v *variant, metric string) (float64, bool) {
 	values := v.Values(metric)
-	if len(values) == 0 || v.Rank == 0 && v.AuditFailed() {
+	if len(values) == 0 || v.AuditFailed() {
 		return 0, false
 	}
 	return compare.Mean(values, s.relative(metric)), true

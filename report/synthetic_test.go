@@ -27,8 +27,11 @@ var (
 
 // synthetic makes a result with metrics alone, with 2% of noise.
 func synthetic(trials int, profiles ...profile) *results.Result {
-	random := rand.New(rand.NewPCG(1, 2))
-	noisy := func(value float64) float64 { return value * math.Exp(0.02*random.NormFloat64()) }
+	return noisySynthetic(rand.New(rand.NewPCG(1, 2)), 0.02, trials, profiles...)
+}
+
+func noisySynthetic(random *rand.Rand, noise float64, trials int, profiles ...profile) *results.Result {
+	noisy := func(value float64) float64 { return value * math.Exp(noise*random.NormFloat64()) }
 	r := &results.Result{
 		Format: 1, Scenario: "synthetic", Started: time.Date(2027, 1, 1, 9, 0, 0, 0, time.UTC),
 		Command:     []string{"contend", "run", "my scenario.yaml"},
@@ -88,7 +91,9 @@ func detailed(r *results.Result, transactions ...string) *results.Result {
 						level *= p99 / 2
 					}
 					t.Series[tr.main] = append(t.Series[tr.main], results.Point{at, level})
-					t.Series[tr.faded] = append(t.Series[tr.faded], results.Point{at, level / 4})
+					if tr.faded != "" {
+						t.Series[tr.faded] = append(t.Series[tr.faded], results.Point{at, level / 4})
+					}
 				}
 			}
 			if n := int(t.Metrics["db.deadlocks"]); n > 0 {

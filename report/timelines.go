@@ -89,13 +89,19 @@ func (s *study) shownTrials() []shownTrial {
 	return shown
 }
 
-// points thins a series by keeping the highest of each few, so that no spike is lost.
+// points thins a series to the lowest and the highest of each few, so that
+// neither a spike nor a stall is lost.
 func (t shownTrial) points(series string) plotter.XYs {
 	all := filter(t.Series[series], func(p results.Point) bool { return p[0] >= t.from })
+	byValue := func(a, b results.Point) int { return cmp.Compare(a[1], b[1]) }
 	var points plotter.XYs
-	for few := range slices.Chunk(all, len(all)/maxPoints+1) {
-		p := slices.MaxFunc(few, func(a, b results.Point) int { return cmp.Compare(a[1], b[1]) })
-		points = append(points, plotter.XY{X: p[0] - t.zero, Y: p[1]})
+	for few := range slices.Chunk(all, 2*len(all)/maxPoints+1) {
+		low, high := slices.MinFunc(few, byValue), slices.MaxFunc(few, byValue)
+		for _, p := range few {
+			if p == low || p == high {
+				points = append(points, plotter.XY{X: p[0] - t.zero, Y: p[1]})
+			}
+		}
 	}
 	return points
 }

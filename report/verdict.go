@@ -23,8 +23,10 @@ type verdict struct {
 
 // statement is a short claim and its evidence.
 type statement struct {
-	Lead    string   `json:"lead"`
-	Text    string   `json:"text"`
+	Lead string `json:"lead"`
+	Text string `json:"text"`
+	// Brief is Text without the figures, for where a table already gives them.
+	Brief   string   `json:"-"`
 	Variant *variant `json:"-"`
 }
 
@@ -125,12 +127,11 @@ func (s *study) gains() []statement {
 	}
 	return each(s.Ranked[1:], func(v *variant) statement {
 		effects := s.effects(s.Baseline, v, s.keyMetrics())
-		text := sentences(
-			clause("Gains:", effects[better], effect.String),
-			clause("Costs:", effects[worse], effect.String),
-			undecided(effects),
-		)
-		return statement{v.Name + " against " + s.Baseline.Name + ".", cmp.Or(text, "They share no round with a key metric."), v}
+		text := func(word func(effect) string) string {
+			return cmp.Or(sentences(clause("Gains:", effects[better], word), clause("Costs:", effects[worse], word), undecided(effects)),
+				"They share no round with a key metric.")
+		}
+		return statement{v.Name + " against " + s.Baseline.Name + ".", text(effect.String), text(labelOf), v}
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -68,7 +69,7 @@ func Parse(data []byte) (*Result, error) {
 	var head struct {
 		Format float64 `json:"format"`
 	}
-	err := json.NewDecoder(bytes.NewReader(data)).Decode(&head)
+	err := json.NewDecoder(bytes.NewReader(bytes.TrimRight(data, " \t\r\n"))).Decode(&head)
 	_, syntax := errors.AsType[*json.SyntaxError](err)
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
@@ -117,6 +118,11 @@ func (r *Result) check() error {
 				return fmt.Errorf("%s.round: got %d twice, want one trial a round", place, v.Round(j))
 			}
 			rounds[v.Round(j)] = true
+			for name, points := range t.Series {
+				if slices.ContainsFunc(points, func(p Point) bool { return max(math.Abs(p[0]), math.Abs(p[1])) > maxMagnitude }) {
+					return fmt.Errorf("%s.series.%s: holds a value that cannot be a measurement", place, name)
+				}
+			}
 			maps.DeleteFunc(t.Latency, func(_ string, h *Histogram) bool { return h == nil })
 		}
 	}

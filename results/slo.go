@@ -38,6 +38,7 @@ func (c SLOCheck) String() string {
 
 // CheckSLO judges each bound, in order of metric name. A bound is kept only
 // when every valid trial kept it: month-end comes once, not on average.
+// Nothing counts as measured in a variant whose audit failed.
 func (v *Variant) CheckSLO() []SLOCheck {
 	var checks []SLOCheck
 	for _, metric := range slices.Sorted(maps.Keys(v.SLO)) {
@@ -61,6 +62,10 @@ func WorstStanding(checks []SLOCheck) Standing {
 func (v *Variant) checkBound(metric string, bound float64) SLOCheck {
 	check := SLOCheck{Metric: metric, Bound: bound, Standing: NotMeasured, Detail: "no valid trial"}
 	trials := v.ValidTrials()
+	if v.AuditFailed() {
+		check.Detail = "the audit failed"
+		return check
+	}
 	if len(trials) == 0 {
 		return check
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/contend-lab/contend/results"
 )
@@ -267,10 +268,13 @@ func (j judge) trialsToSettle(worse shift, limit float64, have int) int {
 	if worse.mean > limit {
 		level = j.strict
 	}
-	for n := max(have+1, MinTrials); n <= maxTrials; n++ {
-		if more := worse.withTrials(n); more.reach(level)+more.reach(0.2) < math.Abs(worse.mean-limit) {
-			return n
-		}
+	fewest := max(have+1, MinTrials)
+	n := fewest + sort.Search(maxTrials+1-fewest, func(extra int) bool {
+		more := worse.withTrials(fewest + extra)
+		return more.reach(level)+more.reach(0.2) < math.Abs(worse.mean-limit)
+	})
+	if n > maxTrials {
+		return 0
 	}
-	return 0
+	return n
 }
