@@ -45,8 +45,8 @@ func measure(t *testing.T, p *probe.Probe, work func()) (metrics results.Metrics
 	t.Helper()
 	from := mark(t, p)
 	work()
-	to := mark(t, p)
-	return p.Metrics(from, to), to.At.Sub(from.At).Seconds()
+	// The seconds take in both marks, however slow, so no counter's window is longer.
+	return p.Metrics(from, mark(t, p)), time.Since(from.At).Seconds()
 }
 
 func within(t *testing.T, metrics results.Metrics, name string, low, high float64) {
