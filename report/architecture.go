@@ -63,7 +63,7 @@ func boxes(a results.Architecture) []box {
 	const left, right = 1, 205
 	at := func(x, row int, title string, lines ...string) box {
 		lines = filter(lines, func(line string) bool { return line != "" })
-		return box{X: x, Y: 1 + 84*row, Title: clip(title, 20), Lines: each(lines, func(line string) string { return clip(line, 25) })}
+		return box{X: x, Y: 1 + 84*row, Title: clip(title, 18), Lines: each(lines, func(line string) string { return clip(line, 23) })}
 	}
 	all := []box{
 		at(left, 0, "Live traffic", a.Rate, count(a.Connections, "connection")),
@@ -80,6 +80,8 @@ func boxes(a results.Architecture) []box {
 	switch {
 	case a.Store != "" || a.Queue != "":
 		carrier = strings.Trim(a.Store+" → "+a.Queue, " →")
+	case a.FindOn == "olap":
+		carrier = "files → queue"
 	case a.Staged:
 		carrier = "staged in tables"
 	}
@@ -149,7 +151,7 @@ func batching(a results.Architecture) string {
 	if a.BatchSize == 0 {
 		return a.Batching
 	}
-	return strings.TrimPrefix(fmt.Sprintf("%s, %s keys each", a.Batching, results.Number(float64(a.BatchSize))), ", ")
+	return strings.TrimPrefix(fmt.Sprintf("%s, %s keys", a.Batching, results.Number(float64(a.BatchSize))), ", ")
 }
 
 func style(a results.Architecture) string {

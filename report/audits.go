@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,9 +23,9 @@ func (s *study) Audits() table {
 		}
 		audit := cell{Text: "not audited", Tone: unclear}
 		if n := outcomes[results.AuditFail]; n > 0 {
-			audit = cell{Text: "failed", Tone: worse, Note: fmt.Sprintf("in %d of %d trials", n, len(v.Trials))}
+			audit = cell{Text: "failed", Tone: worse, Note: results.InTrials(n, len(v.Trials))}
 		} else if n := outcomes[results.AuditPass]; n > 0 {
-			audit = cell{Text: "passed", Tone: better, Note: fmt.Sprintf("in %d of %d trials", n, len(v.Trials))}
+			audit = cell{Text: "passed", Tone: better, Note: results.InTrials(n, len(v.Trials))}
 		}
 		if len(names) == 0 {
 			return []cell{v.cell(), audit, plain("none recorded")}

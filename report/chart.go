@@ -71,7 +71,7 @@ func (c canvas) box(fill color.Color, from, to vg.Point) {
 // limit draws a bound of the SLO between two points, and names it.
 func (c canvas) limit(name string, from, to vg.Point) {
 	c.StrokeLines(draw.LineStyle{Color: ink, Width: 0.8, Dashes: []vg.Length{3, 3}}, []vg.Point{from, to})
-	c.FillText(lettering(muted, draw.XLeft), from.Add(vg.Point{X: 3, Y: 7}), name)
+	c.FillText(lettering(muted, draw.XRight), to.Add(vg.Point{X: -3, Y: -7}), name)
 }
 
 func lettering(colour color.Color, align text.XAlignment) text.Style {

@@ -53,6 +53,9 @@ func (s *study) effect(base, v *variant, m results.Metric) (e effect, ok bool) {
 	}
 	c := samples.Change(s.relative(m.Name), confidence)
 	e = effect{metric: m, tone: unclear, size: c.Size(m.Unit), interval: c.Interval(m.Unit), change: c}
+	if c.Low == 0 && c.High == 0 {
+		e.size, e.interval = "no change", ""
+	}
 	if !c.Bounded {
 		return e, true
 	}
@@ -63,9 +66,6 @@ func (s *study) effect(base, v *variant, m results.Metric) (e effect, ok bool) {
 	switch {
 	case c.Low >= -margin && c.High <= margin:
 		e.tone = alike
-		if c.Low == 0 && c.High == 0 {
-			e.size, e.interval = "no change", ""
-		}
 	case c.High < 0 || c.Low > 0:
 		wide := samples.Change(c.Relative, 1-(1-confidence)/verdictMetrics)
 		e.tone, e.firm = toneOf(m, c.Estimate), wide.High < 0 || wide.Low > 0

@@ -31,6 +31,37 @@ func hostileResult() *results.Result {
 	return r
 }
 
+// stored is a real run of points-expiry in format 1. It is never regenerated:
+// whatever an earlier contend wrote must keep opening.
+func stored(t *testing.T) *results.Result {
+	t.Helper()
+	r, err := results.Read("testdata/format1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func TestAStoredResultOfFormatOneAlwaysOpens(t *testing.T) {
+	r := stored(t)
+	for name, write := range writers {
+		if out := written(t, write, r); !strings.Contains(out, "offloaded") || notANumber.MatchString(out) {
+			t.Errorf("%s: %s", name, clip(out, 500))
+		}
+	}
+	contains(t, written(t, HTML, r),
+		"inline-tuned and offloaded keep the SLO and the deadline; inline does not.",
+		"1,039 ms", "Architecture of offloaded", "folder → NATS", "(was row by row)", "Timelines of inline",
+		"Latency of purchase (ms, log scale) by percentile", "against job time", "24 deadlocks: Insert into a locked gap",
+		"Deadlock reports captured: 43 of 43.", "33.8 s", "nothing-due-is-left", "sync_binlog", "contend run points-expiry")
+}
+
+func TestUnknownMetricsAreListed(t *testing.T) {
+	r := synthetic(1, tuned)
+	r.Variants[0].Trials[0].Metrics["shard.skew_seconds"] = 1.25
+	contains(t, written(t, HTML, r), "shard.skew_seconds", "1.25 s")
+}
+
 func TestUsersTextStaysText(t *testing.T) {
 	r := hostileResult()
 	contains(t, written(t, HTML, r, r), "!<script", "!<i>", "&lt;script&gt;alert(1)", "&lt;b&gt;|</text>")

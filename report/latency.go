@@ -56,7 +56,7 @@ func (s *study) Percentiles() []template.HTML {
 				}
 			}
 			if bound, ok := s.sharedBound(prefix + ".p99_ms"); ok && y.contains(bound) {
-				c.limit("SLO at 99%", c.at(x.min, bound), c.at(100, bound))
+				c.limit("SLO at 99%", c.at(x.min, bound), c.at(x.max, bound))
 			}
 		}})
 	})

@@ -33,11 +33,27 @@ func (s *study) LockFindings() []lockFindings {
 	})
 }
 
-// LockNotes says what forensics could not see.
+// LockNotes says what forensics could not see in any trial.
 func (s *study) LockNotes() []string {
-	notes := slices.Concat(each(s.Ranked, func(v *variant) []string { return sumLocks(v).Notes })...)
-	slices.Sort(notes)
-	return slices.Compact(notes)
+	watched := filter(slices.Concat(each(s.Ranked, (*variant).ValidTrials)...), func(t results.Trial) bool { return t.Locks != nil })
+	if len(watched) == 0 {
+		return nil
+	}
+	return filter(watched[0].Locks.Notes, func(note string) bool {
+		return !slices.ContainsFunc(watched, func(t results.Trial) bool { return !slices.Contains(t.Locks.Notes, note) })
+	})
+}
+
+// TrialLockNotes is what forensics remarked on single trials.
+func (s *study) TrialLockNotes() table {
+	shared := s.LockNotes()
+	return s.perTrial(heads("Note"), func(t results.Trial) [][]cell {
+		if t.Locks == nil {
+			return nil
+		}
+		own := filter(t.Locks.Notes, func(note string) bool { return !slices.Contains(shared, note) })
+		return each(own, func(note string) []cell { return heads(note) })
+	})
 }
 
 func sumLocks(v *variant) lockFindings {
@@ -51,7 +67,6 @@ func sumLocks(v *variant) lockFindings {
 		f.Counted += t.Locks.Counted
 		f.BlamedSeconds += t.Locks.BlamedSeconds
 		f.WaitedSeconds += t.Locks.WaitedSeconds
-		f.Notes = append(f.Notes, t.Locks.Notes...)
 		for _, group := range t.Locks.Deadlocks {
 			f.addDeadlocks(group)
 		}

@@ -21,12 +21,12 @@ type contest struct {
 // contest picks the best inline variant other than the baseline, on the same
 // server, and the best offloaded one, preferring one that writes in the same way.
 func (s *study) contest() (c contest, ok bool) {
-	byRank := slices.SortedFunc(slices.Values(s.Ranked), func(a, b *variant) int { return cmp.Compare(a.Rank, b.Rank) })
-	offloaded := filter(byRank, (*variant).offloads)
+	ranked := slices.SortedFunc(slices.Values(s.Ranked), byRank)
+	offloaded := filter(ranked, (*variant).offloads)
 	if len(offloaded) == 0 {
 		return contest{}, false
 	}
-	inline := filter(byRank, func(v *variant) bool {
+	inline := filter(ranked, func(v *variant) bool {
 		return v.Architecture.FindOn == "primary" && sameServer(v.Architecture, offloaded[0].Architecture)
 	})
 	if len(inline) == 0 {
@@ -73,6 +73,8 @@ func (s *study) offloading() []statement {
 	}
 	if c.twins {
 		pair += ", which writes in the same way"
+	} else if len(c.inline.Architecture.Steps) > 0 {
+		pair += ", whose writes differ too"
 	}
 	credited := filter(effects[better], func(e effect) bool {
 		return !slices.ContainsFunc(c.others, func(other *variant) bool {
@@ -80,7 +82,12 @@ func (s *study) offloading() []statement {
 			return ok && against.tone != better
 		})
 	})
+	matched := filter(effects[better], func(e effect) bool { return !slices.Contains(credited, e) })
 	gains, costs, slo := weigh(credited), weigh(effects[worse]), ""
+	if costs > noEvidence {
+		// The variant that matches a gain may have the same costs, so this is no loss.
+		gains = max(gains, weigh(matched))
+	}
 	switch a, b := c.offloaded.standing(), c.inline.standing(); {
 	case a == results.Kept && b == results.Missed:
 		gains, slo = max(gains, someEvidence), "Of the two, only "+c.offloaded.Name+" keeps the SLO."
@@ -89,7 +96,8 @@ func (s *study) offloading() []statement {
 	}
 	text := sentences(
 		"This sets "+pair+".", slo,
-		cmp.Or(clause("Gains:", credited, effect.String), "No gain stands out from the noise."),
+		cmp.Or(sentences(clause("Gains:", credited, effect.String), clause("Gains that another inline variant may match:", matched, effect.String)),
+			"No gain stands out from the noise."),
 		clause("Costs:", effects[worse], effect.String),
 		s.uncredited(c, effects, credited), s.moved(c.offloaded),
 	)
@@ -143,7 +151,7 @@ func (s *study) offloadingLead(c contest, gains, costs evidence) string {
 // uncredited names the gains that need no offloading, or says that the run cannot tell.
 func (s *study) uncredited(c contest, effects map[tone][]effect, credited []effect) string {
 	if c.inline == s.Baseline && !c.twins {
-		return sentences(undecided(effects),
+		return sentences(undecided(effects, labelOf),
 			"No tuned inline job stands beside it, so an index or a better lock order might gain as much.")
 	}
 	var shared []effect
@@ -153,13 +161,11 @@ func (s *study) uncredited(c contest, effects map[tone][]effect, credited []effe
 			return tuned.tone == better && !slices.ContainsFunc(credited, func(c effect) bool { return c.metric == e.metric })
 		})
 	}
-	matched := filter(effects[better], func(e effect) bool { return !slices.Contains(credited, e) })
 	open := filter(effects[unclear], func(e effect) bool {
 		return !slices.ContainsFunc(shared, func(s effect) bool { return s.metric == e.metric })
 	})
 	return sentences(
 		clause("Tuning alone also beats the baseline in", shared, labelOf),
-		clause("Another inline variant may match it in", matched, labelOf),
 		clause("Could not be told apart:", open, labelOf),
 	)
 }

@@ -15,8 +15,8 @@ import (
 // study is a result prepared for presentation.
 type study struct {
 	*results.Result
-	// Variants holds the baseline first, then the others by rank, then those
-	// that have no figures worth ranking.
+	// Variants holds the baseline first, then the others (by rank, if there are
+	// many), then those that have no figures worth ranking.
 	Variants []*variant
 	// Ranked is the front of Variants: those with valid trials and no failed audit.
 	Ranked []*variant
@@ -47,17 +47,21 @@ func newStudy(r *results.Result) *study {
 			s.Baseline = v
 		}
 	}
-	order := s.rankOrder()
-	slices.SortStableFunc(s.Ranked, order)
-	for i, v := range s.Ranked {
+	for i, v := range slices.SortedStableFunc(slices.Values(s.Ranked), s.rankOrder()) {
 		v.Rank = i + 1
 	}
-	if s.Baseline != nil {
-		s.Ranked = slices.Insert(slices.Delete(s.Ranked, s.Baseline.Rank-1, s.Baseline.Rank), 0, s.Baseline)
+	if len(s.Ranked) > spelledOut {
+		others := s.Ranked
+		if s.Baseline != nil {
+			others = others[1:]
+		}
+		slices.SortFunc(others, byRank)
 	}
 	s.Variants = slices.Concat(s.Ranked, unranked)
 	return s
 }
+
+func byRank(a, b *variant) int { return cmp.Compare(a.Rank, b.Rank) }
 
 // rankOrder puts first the variants that keep more of the SLO, then those that
 // hurt the traffic least, then the faster jobs.

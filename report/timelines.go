@@ -35,7 +35,7 @@ var tracks = []track{
 	{"requests a second: committed, lost faded", results.UnitCount, results.SeriesCommitted, results.SeriesLost},
 	{"DB load", "active sessions", results.SeriesLoad, ""},
 	{"DB CPU", results.UnitCores, results.SeriesCPU, ""},
-	{"disk a second: reads, writes faded", results.UnitBytes, results.SeriesDiskRead, results.SeriesDiskWrite},
+	{"disk each second: reads, writes faded", results.UnitBytes, results.SeriesDiskRead, results.SeriesDiskWrite},
 	{"lock waits a second; × marks deadlocks", results.UnitCount, results.SeriesLockWaits, ""},
 }
 

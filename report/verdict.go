@@ -128,16 +128,17 @@ func (s *study) gains() []statement {
 	return each(s.Ranked[1:], func(v *variant) statement {
 		effects := s.effects(s.Baseline, v, s.keyMetrics())
 		text := func(word func(effect) string) string {
-			return cmp.Or(sentences(clause("Gains:", effects[better], word), clause("Costs:", effects[worse], word), undecided(effects)),
+			return cmp.Or(sentences(clause("Gains:", effects[better], word), clause("Costs:", effects[worse], word), undecided(effects, word)),
 				"They share no round with a key metric.")
 		}
 		return statement{v.Name + " against " + s.Baseline.Name + ".", text(effect.String), text(labelOf), v}
 	})
 }
 
-func undecided(effects map[tone][]effect) string {
+func undecided(effects map[tone][]effect, word func(effect) string) string {
 	return sentences(
 		clause("Alike within 10%:", effects[alike], labelOf),
-		clause("Could not be told apart:", effects[unclear], labelOf),
+		clause("Could not be told apart:", filter(effects[unclear], func(e effect) bool { return e.change.Bounded }), labelOf),
+		clause("From one round, so with no interval:", filter(effects[unclear], func(e effect) bool { return !e.change.Bounded }), word),
 	)
 }

@@ -42,8 +42,9 @@ func TestVerdictOnOffloading(t *testing.T) {
 		"no tuned job to judge by":  {[]profile{legacy, offloaded}, []string{"cannot be credited to offloading", "an index or a better lock order", "!cheap fix"}},
 		"the baseline is the twin":  {[]profile{tuned, like(offloaded, "gamma", 3, 20, 5)}, []string{"Offloading beats the inline job."}},
 		"another tuning matches it": {[]profile{legacy, tuned, like(tuned, "delta", 6, 40, 2.5), like(offloaded, "gamma", 6, 20, 2.5)}, []string{
-			"!Offloading beats", "Another inline variant may match it in extra DB CPU time",
+			"!Offloading beats", "another inline variant may match: extra DB CPU time −",
 		}},
+		"a matched gain still offsets a cost": {[]profile{legacy, tuned, like(tuned, "delta", 30, 10, 5), like(offloaded, "gamma", 18, 10, 5)}, []string{"both gains and costs"}},
 		"names mean nothing": {[]profile{legacy, like(tuned, "offloaded", 3, 20, 5), like(offloaded, "inline-tuned", 6, 20, 5)}, []string{
 			"Offloading loses to the cheap fix. This sets inline-tuned against offloaded",
 		}},
@@ -92,12 +93,13 @@ func TestDoubtsReachTheFirstScreen(t *testing.T) {
 	r.Variants[0].Trials[0].Metrics["job.seconds"] = 60
 	r.Variants[0].Trials[1].Warnings = []string{"purge did not settle"}
 	r.Variants[1].Trials[1].Audit = results.AuditSkipped
+	r.Variants[1].Trials[1].Metrics["baseline.traffic.p99_ms"] = 51
 	contains(t, said(t, r), "stopped early: interrupted", "fewer than 3 valid trials", "The disk is shared.", "own cores",
-		"beta: job time varies more than 3-fold", "beta: purge did not settle", "gamma: not audited")
+		"beta: job time varies more than 3-fold", "beta: purge did not settle", "gamma: not audited", "gamma: p99 latency was over its bound even before the job")
 }
 
 func TestOneTrialClaimsNothing(t *testing.T) {
-	contains(t, said(t, synthetic(1, legacy, tuned, offloaded)), "Too few trials to judge offloading", "Could not be told apart: job time", "!Gains")
+	contains(t, said(t, synthetic(1, legacy, tuned, offloaded)), "Too few trials to judge offloading", "with no interval: job time −90%", "!Gains")
 }
 
 func TestHigherThroughputIsAGain(t *testing.T) {

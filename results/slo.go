@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // Standing is how a variant stands against an SLO. Higher is worse.
@@ -84,14 +86,22 @@ func (v *Variant) checkBound(metric string, bound float64) SLOCheck {
 	case count[NotMeasured] == 0:
 		check.Standing = Kept
 	}
-	check.Detail = fmt.Sprintf("in %d of %d trials", count[check.Standing], len(trials))
+	check.Detail = InTrials(count[check.Standing], len(trials))
 	if values := v.Values(metric); len(values) > 0 {
-		check.Detail += ", at worst " + Describe(metric).Unit.Format(slices.Max(values))
+		check.Detail += ", " + english.PluralWord(len(values), "at", "at worst") + " " + Describe(metric).Unit.Format(slices.Max(values))
 	}
 	if lost > 0 {
 		check.Detail += fmt.Sprintf(", counting %s lost requests", Number(lost))
 	}
 	return check
+}
+
+// InTrials says in how many trials something happened.
+func InTrials(some, all int) string {
+	if some == 1 && all == 1 {
+		return "in the only trial"
+	}
+	return fmt.Sprintf("in %d of %d trials", some, all)
 }
 
 // tailShares is the share of offered requests that may be slow or lost under a
