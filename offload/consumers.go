@@ -55,7 +55,9 @@ func (e *engine) connectConsumers(ctx context.Context) error {
 	if err := e.store.Put(ctx, filePrefix(job.Run)+"started", nil); err != nil {
 		return err
 	}
-	e.onClose(func() error { return e.store.Remove(context.Background(), filePrefix(job.Run)) })
+	if e.plan.Spec.Offload.Store != "" {
+		e.onClose(func() error { return e.store.Remove(context.Background(), filePrefix(job.Run)) })
+	}
 
 	// Our own process has just job.workers connections, and may hold one more task
 	// ready. Remote ones are any number, so the queue must do the limiting.

@@ -3,6 +3,8 @@ package offload
 import (
 	"database/sql"
 	"flag"
+	"fmt"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -137,16 +139,34 @@ func commandLines(p *Pipeline, text string) (lines []string) {
 	return lines
 }
 
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("waited in vain until", what)
+		}
+	}
+}
+
 // requireEnd waits for the processes to end.
 func requireEnd(t *testing.T, pids []int) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); len(pids) > 0; time.Sleep(10 * time.Millisecond) {
-		pids = slices.DeleteFunc(pids, func(pid int) bool {
+	eventually(t, fmt.Sprint("the processes end: ", pids), func() bool {
+		return !slices.ContainsFunc(pids, func(pid int) bool {
 			status, err := (&process.Process{Pid: int32(pid)}).Status()
-			return err != nil || slices.Contains(status, process.Zombie)
+			return err == nil && !slices.Contains(status, process.Zombie)
 		})
-		if time.Now().After(deadline) {
-			t.Fatalf("processes %v are still running", pids)
-		}
-	}
+	})
+}
+
+func freePort(t *testing.T) int {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr).Port
+}
+
+func listens(port int) bool {
+	conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", port))
+	return err == nil && conn.Close() == nil
 }

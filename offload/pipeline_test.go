@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -171,10 +173,28 @@ func TestCancelledRunCommitsNothingMore(t *testing.T) {
 	}
 }
 
-func TestDeadEngineIsReported(t *testing.T) {
-	p := newBank(t, "guarded").start(Config{})
-	p.engine.process.Kill()
+func TestChildrenAreLowlyKeepSecretsAndEndWithAKilledEngine(t *testing.T) {
+	b := newBank(t, "guarded")
+	p := b.start(Config{})
+	check(t, p.Attach(t.Context(), b.endpoint, b.endpoint))
+	config, err := b.endpoint.Config()
+	check(t, err)
+	if children, leaks := commandLines(p, "--offload-child"), commandLines(p, config.Passwd); len(children) != 2 || len(leaks) > 0 {
+		t.Errorf("got children %q, and the password in %q", children, leaks)
+	}
+	all := family(p.engine.process.PID())
+	for _, pid := range all {
+		priority, err := syscall.Getpriority(syscall.PRIO_PROCESS, pid)
+		if runtime.GOOS == "linux" {
+			priority = 20 - priority
+		}
+		if err != nil || priority < niceness {
+			t.Errorf("process %d has niceness %d (%v), want at least %d", pid, priority, err, niceness)
+		}
+	}
+	check(t, p.engine.process.Signal(os.Kill))
+	requireEnd(t, all)
 	if _, err := p.Run(t.Context(), nil); err == nil || !strings.Contains(err.Error(), "engine's process ended") {
-		t.Errorf("got %v", err)
+		t.Errorf("got %v, want the engine's end reported", err)
 	}
 }

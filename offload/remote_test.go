@@ -3,14 +3,12 @@ package offload
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/nats-io/nats.go"
@@ -22,13 +20,6 @@ import (
 	"github.com/contend-lab/contend/offload/internal/child"
 	"github.com/contend-lab/contend/offload/queue"
 )
-
-func freePort(t *testing.T) int {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
-}
 
 const s3Secret = "s3-secret-of-the-test"
 
@@ -45,9 +36,7 @@ func startS3(t *testing.T) string {
 		t.Setenv(name, value)
 	}
 	args := []string{"server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.port.iceberg=0",
-		"-master.telemetry=false", "-master.volumeSizeLimitMB=8", "-volume.max=100", "-volume.minFreeSpace=0",
-		// Small files then need no volume, which a new master takes 15 seconds to grant.
-		"-filer.saveToFilerLimit=65536"}
+		"-master.telemetry=false", "-master.volumeSizeLimitMB=8", "-volume.max=100", "-volume.minFreeSpace=0"}
 	ports := map[string]int{}
 	for _, part := range []string{"master", "volume", "filer", "s3"} {
 		ports[part] = freePort(t)
@@ -59,22 +48,20 @@ func startS3(t *testing.T) string {
 	check(t, err)
 	t.Cleanup(func() { server.Close() })
 
-	// SeaweedFS makes a bucket at its first write.
+	// SeaweedFS makes a bucket at its first write, and a new master holds that up for 15 seconds.
 	address := fmt.Sprintf("s3://batches/month-end?endpoint=http://127.0.0.1:%d", ports["s3"])
 	store, err := batchfile.Open(t.Context(), address)
 	check(t, err)
 	defer store.Close()
-	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(100 * time.Millisecond) {
-		if conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", ports["s3"])); err == nil {
-			conn.Close()
-			if store.Put(t.Context(), "someone-elses", []byte("x")) == nil {
-				return address
-			}
+	eventually(t, "SeaweedFS takes a file", func() bool {
+		select {
+		case <-server.Done():
+			t.Fatalf("SeaweedFS ended:\n%s", child.Tail(log))
+		default:
 		}
-		if time.Now().After(deadline) {
-			t.Fatalf("SeaweedFS did not start:\n%s", child.Tail(log))
-		}
-	}
+		return listens(ports["s3"]) && store.Put(t.Context(), "someone-elses", make([]byte, 4096)) == nil
+	})
+	return address
 }
 
 func TestRemoteWorkersOnS3AndAnExternalQueue(t *testing.T) {

@@ -1,11 +1,12 @@
 package offload
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -83,13 +84,47 @@ func TestSparkInAContainer(t *testing.T) {
 	t.Log(out.Metrics)
 
 	p.engine.process.Kill()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
+	eventually(t, "the container ends with the killed engine", func() bool {
 		left, err := exec.Command("docker", "ps", "--all", "--quiet", "--filter", "ancestor="+image).Output()
 		check(t, err)
-		if len(left) == 0 {
-			break
-		} else if time.Now().After(deadline) {
-			t.Fatalf("container %s outlived the killed engine", left)
-		}
+		return len(left) == 0
+	})
+}
+
+func TestSparkOnTheUsersCluster(t *testing.T) {
+	port, shared := freePort(t), t.TempDir()
+	master := fmt.Sprint("spark://127.0.0.1:", port)
+	b := newBank(t, "guarded", "offload.engine=spark", "offload.spark.cluster="+master, "offload.spark.folder="+shared)
+	i, err := spark.Install(t.Context())
+	check(t, err)
+	dir := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(dir, "spark-defaults.conf"), []byte("spark.master.rest.enabled false\nspark.sql.shuffle.partitions 1\n"), 0o600))
+	for name, value := range map[string]string{
+		"JAVA_TOOL_OPTIONS": quickJVMs, "SPARK_HOME": i.Home, "SPARK_CONF_DIR": dir, "SPARK_LOCAL_DIRS": dir, "SPARK_LOCAL_IP": "127.0.0.1",
+		"PATH": filepath.Dir(i.Java) + string(os.PathListSeparator) + os.Getenv("PATH"),
+	} {
+		t.Setenv(name, value)
+	}
+	daemon := func(class string, args ...string) {
+		args = append([]string{"org.apache.spark.deploy." + class, "--host", "127.0.0.1", "--webui-port", "0"}, args...)
+		p, err := proc.Start(exec.Command(filepath.Join(i.Home, "bin", "spark-class"), args...), proc.Options{})
+		check(t, err)
+		t.Cleanup(p.Kill)
+	}
+	daemon("master.Master", "--port", fmt.Sprint(port))
+	eventually(t, "the master listens", func() bool { return listens(port) })
+	daemon("worker.Worker", "--cores", "1", "--memory", "1g", "--work-dir", dir, master)
+
+	p := b.start(Config{})
+	b.trade()
+	out, err := p.Run(t.Context(), nil)
+	check(t, err)
+	b.requireDone(out)
+	if _, charged := out.Metrics["olap.cpu_seconds"]; charged || len(out.Warnings) != 1 {
+		t.Errorf("got %v and %q; the cluster's CPU cannot be known, and a warning should say so", out.Metrics, out.Warnings)
+	}
+	check(t, p.Close())
+	if left, _ := os.ReadDir(shared); len(left) > 0 {
+		t.Errorf("%v is left in the shared folder", left)
 	}
 }

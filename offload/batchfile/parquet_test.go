@@ -2,7 +2,10 @@ package batchfile
 
 import (
 	"errors"
+	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -76,5 +79,25 @@ func BenchmarkBatchOf500(b *testing.B) {
 		if _, _, err := Decode(data); err != nil {
 			b.Fatal(err)
 		}
+	}
+}
+
+func TestRemoveTakesSeveralPagesOfFilesAndNoOthers(t *testing.T) {
+	dir := t.TempDir()
+	for i := range 2100 {
+		if err := os.WriteFile(filepath.Join(dir, fmt.Sprint("run-", i)), nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	store, err := Open(t.Context(), FolderURL(dir))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	if err := errors.Join(store.Put(t.Context(), "other", nil), store.Remove(t.Context(), "run-")); err != nil {
+		t.Fatal(err)
+	}
+	if left, _ := os.ReadDir(dir); len(left) != 1 {
+		t.Errorf("%d files are left, want 1", len(left))
 	}
 }

@@ -100,17 +100,23 @@ func (s *Store) Get(ctx context.Context, name string, sum uint32) ([]byte, error
 
 // Remove deletes the files whose names begin with the prefix.
 func (s *Store) Remove(ctx context.Context, prefix string) error {
-	removals, ctx := errgroup.WithContext(ctx)
-	removals.SetLimit(8)
+	// The list is finished first: a folder's is upset by files that vanish under it.
+	var names []string
 	for files := s.bucket.List(&blob.ListOptions{Prefix: prefix}); ; {
 		file, err := files.Next(ctx)
 		if errors.Is(err, io.EOF) {
-			return s.wrap(removals.Wait())
+			break
 		} else if err != nil {
-			return s.wrap(errors.Join(err, removals.Wait()))
+			return s.wrap(err)
 		}
-		removals.Go(func() error { return s.bucket.Delete(ctx, file.Key) })
+		names = append(names, file.Key)
 	}
+	removals, ctx := errgroup.WithContext(ctx)
+	removals.SetLimit(16)
+	for _, name := range names {
+		removals.Go(func() error { return s.bucket.Delete(ctx, name) })
+	}
+	return s.wrap(removals.Wait())
 }
 
 func (s *Store) wrap(err error) error {

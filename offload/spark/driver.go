@@ -45,9 +45,9 @@ type driver struct {
 	pid   int
 	began time.Time
 
-	log       string
-	mu        sync.Mutex
-	decoder   *json.Decoder
+	log     string
+	mu      sync.Mutex
+	decoder *json.Decoder
 }
 
 func startDriver(ctx context.Context, spec scenarios.SparkSpec, scratch, shared string) (*driver, error) {
