@@ -24,6 +24,9 @@ type diagram struct {
 	// Differences from the baseline, whose own diagram has none.
 	Differences []compare.Difference
 	IsBaseline  bool
+	// Plan lists differences that the architecture does not show, such as a
+	// table's, where there are no others.
+	Plan []string
 }
 
 type box struct {
@@ -54,6 +57,9 @@ func (s *study) Diagrams() []diagram {
 		if !slices.Equal(a.Steps, base.Architecture.Steps) && a.FindOn != "" {
 			d.Boxes[len(d.Boxes)-1].Differs = true
 			d.Differences = append(d.Differences, compare.Difference{What: "batch steps", Candidate: "other SQL"})
+		}
+		if len(d.Differences) == 0 {
+			d.Plan = firstDifferences(compare.Pair{Base: base, Candidate: &v.Variant}.Differences())
 		}
 		return d
 	})

@@ -135,6 +135,23 @@ func TestATrendRunsFromOldestToLatest(t *testing.T) {
 	}
 }
 
+func TestAChangedPlanIsShown(t *testing.T) {
+	planned := func(ddl ...string) *results.Result {
+		twin := tuned
+		twin.name = "twin"
+		r := synthetic(3, tuned, twin)
+		for i := range r.Variants {
+			r.Variants[i].Plan = json.RawMessage(`{"ddl": "` + ddl[i] + `"}`)
+		}
+		return r
+	}
+	contains(t, written(t, HTML, planned("indexed", "bare")), "plan.ddl: indexed → bare")
+	trend := written(t, Markdown, planned("old", "old"), planned("new", "new"))
+	if strings.Count(trend, "Run 2, plan.ddl: old → new") != 1 {
+		t.Errorf("want the change once in:\n%s", trend)
+	}
+}
+
 func TestThinningKeepsSpikesAndStalls(t *testing.T) {
 	series := make([]results.Point, 10000)
 	for i := range series {

@@ -38,11 +38,7 @@ func writeGate(w io.Writer, out document, v *compare.Verdict) error {
 		}
 		out.table(t, cell.inFull)
 		out.bullets("Why", remarks)
-		differences := each(c.Differences, differenceInWords)
-		if more := len(differences) - shownDifferences; more > 1 {
-			differences = append(differences[:shownDifferences], fmt.Sprintf("%d more, which --json lists", more))
-		}
-		out.bullets("What differs", differences)
+		out.bullets("What differs", firstDifferences(c.Differences))
 	}
 	out.bullets("Notes", v.Notes)
 	out.paragraph(strings.ToUpper(v.Outcome.String()) + ": " + v.Reason)
@@ -59,6 +55,13 @@ func findingRow(f compare.Finding) []cell {
 		}
 	}
 	return heads(f.Name, base, candidate, change, margin, trials, f.Outcome.String())
+}
+
+func firstDifferences(all []compare.Difference) []string {
+	if more := len(all) - shownDifferences; more > 1 {
+		return append(each(all[:shownDifferences], differenceInWords), fmt.Sprintf("%d more, which 'contend compare --json' lists", more))
+	}
+	return each(all, differenceInWords)
 }
 
 func differenceInWords(d compare.Difference) string {

@@ -74,7 +74,7 @@ func (s *study) offloading() []statement {
 	if c.twins {
 		pair += ", which writes in the same way"
 	} else if len(c.inline.Architecture.Steps) > 0 {
-		pair += ", whose writes differ too"
+		pair += ", which also works its batches differently"
 	}
 	credited := filter(effects[better], func(e effect) bool {
 		return !slices.ContainsFunc(c.others, func(other *variant) bool {

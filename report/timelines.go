@@ -170,7 +170,7 @@ func (s *study) timeAxis(times []float64) axis {
 		label = "time from the job's trigger"
 	}
 	x := linearAxis(label, results.UnitSeconds, times)
-	if low, high := math.Floor(slices.Min(times)), math.Ceil(slices.Max(times)); low < high {
+	if low, high := slices.Min(times), slices.Max(times); high-low > tiniest {
 		x.min, x.max = low, high
 	}
 	return x

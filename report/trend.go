@@ -115,8 +115,15 @@ func (h history) Table() table {
 func (h history) Changes() []string {
 	var changes []string
 	for i := 1; i < len(h); i++ {
-		for _, d := range compare.RunDifferences(h[i-1].Result, h[i].Result) {
-			changes = append(changes, fmt.Sprintf("Run %d, %s", i+1, differenceInWords(d)))
+		differences := compare.RunDifferences(h[i-1].Result, h[i].Result)
+		for _, v := range h[i].Ranked {
+			if before := named(h[i-1].Ranked, v.Name); before != nil {
+				own := compare.Pair{Base: &before.Variant, Candidate: &v.Variant}.Differences()
+				differences = append(differences, filter(own, func(d compare.Difference) bool { return !slices.Contains(differences, d) })...)
+			}
+		}
+		for _, difference := range firstDifferences(differences) {
+			changes = append(changes, fmt.Sprintf("Run %d, %s", i+1, difference))
 		}
 	}
 	return changes

@@ -74,8 +74,22 @@ func (s *study) headline() string {
 	}
 	say(unknown, "was not measured against the whole SLO", "were not measured against the whole SLO")
 	say(broken, "fails its audit", "fail their audits")
+	if len(parts) == 0 && s.Baseline != nil {
+		// With no SLO, the baseline is the only yardstick.
+		base := s.Baseline.Name
+		with := func(gains, costs bool) []*variant {
+			return filter(s.Ranked[1:], func(v *variant) bool {
+				effects := s.effects(s.Baseline, v, s.keyMetrics())
+				return (len(effects[better]) > 0) == gains && (len(effects[worse]) > 0) == costs
+			})
+		}
+		say(with(true, false), "shows gains over "+base, "show gains over "+base)
+		say(with(true, true), "shows gains and costs against "+base, "show gains and costs against "+base)
+		say(with(false, true), "shows only costs against "+base, "show only costs against "+base)
+		say(with(false, false), "shows no clear difference from "+base, "show no clear difference from "+base)
+	}
 	if len(parts) == 0 {
-		return "No SLO was set, so the figures stand on their own."
+		return "There is no SLO or baseline to judge these figures by."
 	}
 	return strings.Join(parts, "; ") + "."
 }

@@ -102,6 +102,12 @@ func TestOneTrialClaimsNothing(t *testing.T) {
 	contains(t, said(t, synthetic(1, legacy, tuned, offloaded)), "Too few trials to judge offloading", "with no interval: job time −90%", "!Gains")
 }
 
+func TestWithoutAnSLOTheHeadlineWeighsAgainstTheBaseline(t *testing.T) {
+	r := synthetic(3, tuned, legacy)
+	r.Variants[0].SLO, r.Variants[1].SLO = nil, nil
+	contains(t, said(t, r), "alpha shows only costs against beta.")
+}
+
 func TestHigherThroughputIsAGain(t *testing.T) {
 	r := synthetic(3, tuned, legacy)
 	for i, v := range r.Variants {

@@ -77,7 +77,7 @@ func Parse(data []byte) (*Result, error) {
 	case syntax:
 		return nil, damaged(data, err)
 	case err != nil || head.Format < 1:
-		return nil, foreign
+		return nil, fmt.Errorf(`no number under "format": %w`, foreign)
 	case head.Format > Format:
 		return nil, fmt.Errorf("format %v is newer than this contend reads (format %d); upgrade contend", head.Format, Format)
 	}

@@ -46,8 +46,8 @@ func circumstances(r *results.Result) map[string]string {
 	return facts
 }
 
-// differences lists how the pair's server settings and plans differ.
-func (p Pair) differences() []Difference {
+// Differences lists how the pair's server settings and plans differ.
+func (p Pair) Differences() []Difference {
 	all := Differences("server setting ", p.Base.ServerSettings, p.Candidate.ServerSettings)
 	if len(p.Base.Plan) == 0 || len(p.Candidate.Plan) == 0 {
 		return all

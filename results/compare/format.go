@@ -37,9 +37,9 @@ func (c Change) signed(value float64, unit results.Unit) string {
 	case !c.Relative:
 		return sign + unit.Format(size)
 	case value > 999:
-		return "over ×1,000"
+		return "over 1,000×"
 	case c.Estimate >= 2 || value >= 9:
-		return "×" + results.Number(1+value)
+		return results.Number(1+value) + "×"
 	case size < 0.0005:
 		return "0%"
 	case value < -0.99: // a fall that stops short of zero must not round to −100%

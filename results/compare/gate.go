@@ -18,7 +18,7 @@ const (
 
 	alpha = 0.05
 	// maxTrials ends the search for a number of trials that would settle a metric.
-	maxTrials = 200
+	maxTrials = 1000
 )
 
 // Rule gates one metric.
@@ -113,7 +113,7 @@ func Gate(base, candidate *results.Result, selection Selection, rules []Rule) (*
 				findings = append(findings, Finding{Check: r.StoppedCheck()})
 			}
 		}
-		v.Comparisons = append(v.Comparisons, Comparison{pair.Base.Name, pair.Candidate.Name, findings, pair.differences()})
+		v.Comparisons = append(v.Comparisons, Comparison{pair.Base.Name, pair.Candidate.Name, findings, pair.Differences()})
 	}
 	v.conclude()
 	return v, nil

@@ -93,7 +93,7 @@ func TestGate(t *testing.T) {
 		"a slowdown":             {only(steady...), only(13, 13.1, 12.8), nil, results.Fail, "beyond the 10% margin"},
 		"a wider margin":         {only(steady...), only(13, 13.1, 12.8), []Rule{{Metric: p99, Margin: 0.5}}, results.Pass, ""},
 		"noise":                  {only(steady...), only(9, 11.5, 10), nil, results.Inconclusive, "trials a side would settle it"},
-		"noise about the margin": {only(10, 10, 10), only(10, 11, 12.1), nil, results.Inconclusive, "more than 200 trials"},
+		"noise about the margin": {only(10, 10, 10), only(10, 11, 12.1), nil, results.Inconclusive, "more than 1000 trials"},
 		"one trial":              {only(10), only(1), nil, results.Inconclusive, "at least 3 trials"},
 		"two trials":             {only(10, 10), only(1, 1), nil, results.Inconclusive, "at least 3 trials"},
 		"a latency of zero":      {only(steady...), only(0, 0, 0), nil, results.Inconclusive, "cannot be a measurement"},
