@@ -52,17 +52,21 @@ func (e *extractor) extract(ctx context.Context) (transcript.Finding, error) {
 	}
 	confirmed := false
 	for _, padding := range []int{0, 30, 1000, 10000} {
-		var err error
-		if rows, err = e.gather(ctx, padding); err != nil {
+		gathered, err := e.gather(ctx, padding)
+		if err == nil {
+			confirmed, err = happens(gathered)
+		}
+		if err == nil && confirmed {
+			gathered, err = reduce(gathered, maxReplays, happens)
+		}
+		if err != nil {
 			return transcript.Finding{}, err
 		}
-		if confirmed, err = happens(rows); err != nil {
-			return transcript.Finding{}, err
+		// A case that cannot be confirmed keeps the fewest rows.
+		if padding == 0 || confirmed {
+			rows = gathered
 		}
 		if confirmed {
-			if rows, err = reduce(rows, maxReplays, happens); err != nil {
-				return transcript.Finding{}, err
-			}
 			break
 		}
 	}

@@ -3,6 +3,7 @@ package replay
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -28,9 +29,6 @@ type observer struct {
 	mariaDB bool
 	// hasEdges is set where performance_schema says who waits for whom.
 	hasEdges bool
-	// lateDetection is set where a background thread finds deadlocks (MySQL
-	// 8.0.18 and later), so that a doomed cycle can be seen for a moment.
-	lateDetection bool
 }
 
 const (
@@ -55,13 +53,11 @@ func newObserver(ctx context.Context, db *sql.DB, mariaDB bool) (*observer, erro
 		conn.Close()
 		return nil, fmt.Errorf("cannot see who waits for a lock; the account needs the PROCESS privilege: %w", err)
 	}
-	// A server or an account that lacks one of these does without it.
+	// A server or an account that lacks performance_schema does without it.
 	var on bool
 	if conn.QueryRowContext(ctx, "SELECT @@performance_schema").Scan(&on) == nil && on {
 		o.hasEdges = o.edges(ctx, map[int64]Wait{}) == nil
 	}
-	_, err = o.rounds(ctx)
-	o.lateDetection = err == nil
 	return o, nil
 }
 
@@ -69,12 +65,6 @@ func (o *observer) status(ctx context.Context) (string, error) {
 	var engine, name, status string
 	err := o.conn.QueryRowContext(ctx, deadlock.Status).Scan(&engine, &name, &status)
 	return status, err
-}
-
-// rounds is how often the deadlock detector has searched.
-func (o *observer) rounds(ctx context.Context) (n int64, err error) {
-	err = o.conn.QueryRowContext(ctx, roundsQuery).Scan(&n)
-	return n, err
 }
 
 // steadiness follows one state of waiting from look to look.
@@ -110,12 +100,16 @@ func (o *observer) steady(ctx context.Context, sessions []int64, s *steadiness) 
 	if s.looks < needed {
 		return nil, false, nil
 	}
-	if !o.lateDetection || rowWaits < 2 || o.hasEdges && !cyclic(waits) {
+	if rowWaits < 2 || o.hasEdges && !cyclic(waits) {
 		return waits, true, nil
 	}
-	// The detector follows one blocker for each waiter, so it can leave a cycle
-	// standing. The state is final once a whole search has passed it by.
-	rounds, err := o.rounds(ctx)
+	// From MySQL 8.0.18 a background thread finds deadlocks, so a doomed cycle can
+	// be seen for a moment. It follows one blocker for each waiter, so it can also
+	// leave a cycle standing. The state is final once a whole search has passed it by.
+	var rounds int64
+	if err = o.conn.QueryRowContext(ctx, roundsQuery).Scan(&rounds); errors.Is(err, sql.ErrNoRows) {
+		return waits, true, nil // There is no such thread, or it is switched off.
+	}
 	if !s.suspect {
 		s.suspect, s.rounds = true, rounds
 	}

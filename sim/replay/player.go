@@ -44,6 +44,14 @@ func (p *Player) Close() error { return p.stage.Close() }
 
 // Play runs a case. A statement that the server cannot make sense of is a *document.Error.
 func (p *Player) Play(ctx context.Context, c *Case) (*transcript.Replay, error) {
+	r, err := p.play(ctx, c)
+	if err != nil && ctx.Err() != nil {
+		return nil, ctx.Err() // The driver has many names for a connection that was cut.
+	}
+	return r, err
+}
+
+func (p *Player) play(ctx context.Context, c *Case) (*transcript.Replay, error) {
 	if err := p.setUp(ctx, c); err != nil {
 		return nil, err
 	}

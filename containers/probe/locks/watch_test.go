@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-sql-driver/mysql"
+
 	"github.com/contend-lab/contend/containers"
 	"github.com/contend-lab/contend/containers/probe/locks"
 	"github.com/contend-lab/contend/containers/servertest"
@@ -114,6 +116,9 @@ func TestWatch(t *testing.T) {
 			t.Run("captures every deadlock in the window", func(t *testing.T) { capturesDeadlocks(newLab(t, server)) })
 			t.Run("keeps no value of other people", func(t *testing.T) { keepsNoValues(newLab(t, someoneElses{server})) })
 			t.Run("blames planted blockers", func(t *testing.T) { blamesBlockers(newLab(t, server)) })
+			if version != "mariadb" {
+				t.Run("says what a lesser account cannot see", func(t *testing.T) { statesLimits(newLab(t, server)) })
+			}
 		})
 	}
 }
@@ -207,7 +212,38 @@ func blamesBlockers(l lab) {
 			l.Errorf("%s blocking %s: got %.2f s, want %.2f s, in %+v", w.Blocking, w.Blocked, got, expected, found)
 		}
 	}
-	l.Logf("%+v", found)
+}
+
+// account reaches a server as another user.
+type account struct {
+	someoneElses
+	endpoint containers.Endpoint
+}
+
+func (a account) Direct() containers.Endpoint { return a.endpoint }
+
+func statesLimits(l lab) {
+	servertest.Exec(l, l.db, "CREATE USER guest")
+	endpoint, err := l.server.Direct().With(func(c *mysql.Config) { c.User, c.Passwd, c.DBName = "guest", "", "" })
+	l.check(err)
+	l.server = account{someoneElses{l.server}, endpoint}
+	if _, err := locks.Start(l.Context(), l.server); err == nil || !strings.Contains(err.Error(), "PROCESS") {
+		l.Fatalf("got %v, want the missing privilege named", err)
+	}
+	servertest.Exec(l, l.db, "GRANT PROCESS ON *.* TO guest")
+	found := l.watch(func() {
+		holder, waiter := l.begin(""), l.begin("")
+		holder.must(charge, 1)
+		waiter.must("SET innodb_lock_wait_timeout = 2")
+		if waiter.try(pay, 1) == nil {
+			l.Error("the waiter did not wait")
+		}
+		holder.end()
+		waiter.end()
+	})
+	if len(found.Blame) != 1 || found.Blame[0].Blocked != "pay.2" || found.Blame[0].Blocking != "(not seen)" || !strings.Contains(found.Notes[0], "without their blockers") {
+		l.Errorf("%+v", found)
+	}
 }
 
 // BenchmarkOverhead runs a closed loop of updates beside a transaction that
