@@ -167,7 +167,7 @@ func (t *Traffic) take(scope *expression.Scope, last *sample) (request, bool) {
 	scope.Seek(r.number)
 	if t.arrivals != nil {
 		r.due = t.arrivals.Next()
-	} else if r.due = t.env.Now(); t.plan.Spec.Traffic.Think > 0 {
+	} else if r.due = max(t.env.Now(), 0); t.plan.Spec.Traffic.Think > 0 {
 		r.due += time.Duration(scope.Random(thinkStream).ExpFloat64() * float64(t.plan.Spec.Traffic.Think))
 	}
 	ok := t.recorder.expect(r.due, t.env.Now())
