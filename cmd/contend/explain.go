@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/contend-lab/contend/report/locktext"
 	"github.com/contend-lab/contend/results/deadlock"
@@ -28,6 +29,9 @@ usual cures, and groups repeats.`,
 		RunE: func(cmd *cobra.Command, files []string) error {
 			if len(files) == 0 {
 				files = []string{"-"}
+				if in, ok := cmd.InOrStdin().(*os.File); ok && term.IsTerminal(int(in.Fd())) {
+					fmt.Fprintln(cmd.ErrOrStderr(), "Paste the report, and end with Ctrl-D.")
+				}
 			}
 			var tally deadlock.Tally
 			stream := newDeadlockStream(cmd.OutOrStdout())
@@ -140,13 +144,13 @@ func newDeadlockStream(w io.Writer) *deadlockStream {
 	s := &deadlockStream{out: bufio.NewWriterSize(w, 256<<10)}
 	s.encoder = json.NewEncoder(s.out)
 	s.encoder.SetEscapeHTML(false)
-	s.out.WriteString(`{"deadlocks": [` + "\n")
+	fmt.Fprintln(s.out, `{"deadlocks": [`)
 	return s
 }
 
 func (s *deadlockStream) add(d *deadlock.Deadlock) error {
 	if s.started {
-		s.out.WriteByte(',')
+		fmt.Fprint(s.out, ",")
 	}
 	s.started = true
 	return s.encoder.Encode(d)
@@ -157,6 +161,6 @@ func (s *deadlockStream) end(tally *deadlock.Tally) error {
 	if err := s.encoder.Encode(tally.Groups()); err != nil {
 		return err
 	}
-	s.out.WriteString("}\n")
+	fmt.Fprintln(s.out, "}")
 	return s.out.Flush()
 }

@@ -51,7 +51,7 @@ func TestLockCommands(t *testing.T) {
 	says(exitDone, `"outcome":"deadlock","victim":"b","blocked_steps":[4]`, "replay", "opposite-row-order", "--json")
 	says(exitRegression, "victim: got b, want a", "replay", write("wrong.yaml", strings.Replace(example, "victim: b", "victim: a", 1)))
 	says(exitBadInput, "typo.yaml:4: setup[0]", "replay", write("typo.yaml", strings.Replace(example, "CREATE", "CRATE", 1)))
-	says(exitBadInput, `did you mean "opposite-row-order"`, "replay", "oposite-row-order")
+	says(exitBadInput, `did you mean "opposite-row-order"`, "replay", "opposite-rows-order")
 	says(exitDone, "points-expiry-short-batches-ok", "replay", "--list")
 
 	cases := filepath.Join(dir, "cases")
