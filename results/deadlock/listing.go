@@ -13,11 +13,13 @@ func Active(status string) []Transaction {
 		if first, _, _ := strings.Cut(entry, "\n"); !strings.Contains(first, ", ACTIVE") {
 			continue
 		}
+		if before, after, ok := strings.Cut(entry, "\nTrx read view "); ok {
+			// That line stands where it would be taken for part of the statement.
+			_, after, _ = strings.Cut(after, "\n")
+			entry = before + "\n" + after
+		}
 		b = builder{headed: true, found: func(d *Deadlock) error {
-			t := d.Transactions[0]
-			t.SQL, _, _ = strings.Cut("\n"+t.SQL, "\nTrx read view ")
-			t.SQL = strings.TrimSpace(t.SQL)
-			active = append(active, t)
+			active = append(active, d.Transactions[0])
 			return nil
 		}}
 		lex = lexer{emit: lex.emit, buf: append(append(lex.buf[:0], "TRANSACTION"...), entry...)}

@@ -100,7 +100,7 @@ func (o *observer) steady(ctx context.Context, sessions []int64, s *steadiness) 
 	if s.looks < needed {
 		return nil, false, nil
 	}
-	if rowWaits < 2 || o.hasEdges && !cyclic(waits) {
+	if o.mariaDB || rowWaits < 2 || o.hasEdges && !cyclic(waits) {
 		return waits, true, nil
 	}
 	// From MySQL 8.0.18 a background thread finds deadlocks, so a doomed cycle can
