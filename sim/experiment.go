@@ -57,7 +57,12 @@ var ErrInterrupted = errors.New("interrupted")
 // Run rehearses every plan and then measures them in interleaved rounds, adding
 // to the result as it goes.
 func (l *Lab) Run(ctx context.Context, e Experiment, result *results.Result) error {
-	err := l.run(ctx, e, result)
+	return Conclude(ctx, l.run(ctx, e, result), result, e.Save, l.Progress)
+}
+
+// Conclude takes the error with which a run ended, if any, and marks and saves
+// a result that it cut short.
+func Conclude(ctx context.Context, err error, result *results.Result, save func(*results.Result) error, progress Progress) error {
 	if err == nil {
 		return nil
 	}
@@ -66,18 +71,19 @@ func (l *Lab) Run(ctx context.Context, e Experiment, result *results.Result) err
 	}
 	if slices.ContainsFunc(result.Variants, func(v results.Variant) bool { return len(v.Trials) > 0 }) {
 		result.Stopped = err.Error()
-		if failure := e.Save(result); failure != nil {
-			l.Progress.Line("the result file could not be marked as stopped: " + failure.Error())
+		if failure := save(result); failure != nil {
+			progress.Line("the result file could not be marked as stopped: " + failure.Error())
 		}
 	}
 	return err
 }
 
-func (l *Lab) run(ctx context.Context, e Experiment, result *results.Result) error {
-	first := e.Plans[0].Spec
+// Prepare rehearses every plan, and describes the machine and the variants in the result.
+func (l *Lab) Prepare(ctx context.Context, plans []*scenarios.Plan, result *results.Result) error {
+	first := plans[0].Spec
 	result.Format, result.Scenario, result.Description, result.Seed = results.Format, first.Name, first.Description, first.Seed
 	describeMachine(&result.Environment, l.Backend.Info())
-	for _, plan := range e.Plans {
+	for _, plan := range plans {
 		variant, err := NewVariant(plan)
 		if err != nil {
 			return err
@@ -93,9 +99,16 @@ func (l *Lab) run(ctx context.Context, e Experiment, result *results.Result) err
 		result.Warnings = addNew(result.Warnings, warnings...)
 		result.Variants = append(result.Variants, variant)
 	}
+	return nil
+}
+
+func (l *Lab) run(ctx context.Context, e Experiment, result *results.Result) error {
+	if err := l.Prepare(ctx, e.Plans, result); err != nil {
+		return err
+	}
 	order, total := 0, e.Trials*len(e.Plans)
 	for round := 1; round <= e.Trials; round++ {
-		for _, i := range rand.New(rand.NewPCG(first.Seed, uint64(round))).Perm(len(e.Plans)) {
+		for _, i := range rand.New(rand.NewPCG(result.Seed, uint64(round))).Perm(len(e.Plans)) {
 			order++
 			label := fmt.Sprintf("trial %d/%d %s", order, total, e.Plans[i].Variant)
 			variant := &result.Variants[i]
