@@ -73,11 +73,11 @@ type consumer struct {
 	applied atomic.Int64
 }
 
-// loaded is a task with its file read, or with the reason why it could not be.
+// loaded is a task with its file read, or with the report of why it could not be.
 type loaded struct {
 	*queue.Delivery
-	batch workload.Batch
-	err   error
+	batch  workload.Batch
+	unread *queue.Report
 }
 
 // consume works on a run until it is over, and returns how many batches it applied.
@@ -130,9 +130,14 @@ func (c *consumer) fetch(ctx context.Context, tasks chan<- loaded) error {
 			return err
 		}
 		task := loaded{Delivery: delivery, batch: workload.Batch{Number: delivery.Batch}}
-		var file []byte
-		if file, task.err = c.store.Get(ctx, task.File, task.Sum); task.err == nil {
-			task.batch.Columns, task.batch.Rows, task.err = batchfile.Decode(file)
+		file, err := c.store.Get(ctx, task.File, task.Sum)
+		if err == nil {
+			task.batch.Columns, task.batch.Rows, err = batchfile.Decode(file)
+		}
+		if errors.Is(err, batchfile.ErrLost) {
+			task.unread = &queue.Report{Status: queue.Lost, Error: err.Error()}
+		} else if err != nil {
+			task.unread = &queue.Report{Status: queue.Failed, Error: err.Error()}
 		}
 		select {
 		case tasks <- task:
@@ -186,10 +191,8 @@ func (c *consumer) apply(ctx context.Context, applier *workload.Applier, task lo
 			return queue.Report{Status: queue.Repeated, Counts: counts}, nil
 		}
 	}
-	if errors.Is(task.err, batchfile.ErrLost) {
-		return queue.Report{Status: queue.Lost, Error: task.err.Error()}, nil
-	} else if task.err != nil {
-		return queue.Report{Status: queue.Failed, Error: task.err.Error()}, nil
+	if task.unread != nil {
+		return *task.unread, nil
 	}
 	counts, err := applier.Apply(ctx, task.batch)
 	switch {
