@@ -20,6 +20,8 @@ import (
 
 func TestMain(m *testing.M) {
 	RunIfChild()
+	// The race detector would otherwise keep every child waiting a second at its end.
+	os.Setenv("GORACE", "atexit_sleep_ms=0 "+os.Getenv("GORACE"))
 	m.Run()
 }
 
