@@ -12,6 +12,9 @@ tools=$(for tool in bash chmod dirname env ls readlink rm; do ls -d "/usr/bin/$t
 	find "$stdlib" \( -name site-packages -o -name test -o -name 'config-*' -o -name __pycache__ \) -prune -o -type f -print
 	# Leaving out what a query does not use halves the time of the import.
 	find "$spark/jars" -type f | grep -Ev '/(rocksdb|kubernetes|hive-|spark-(hive|connect|mllib)|breeze|spire|derby|vertx|scala-compiler)'
+	# The native code inside Spark's jars is linked against these.
+	libc=$(ldd "$python" | sed -n 's|^\tlibc.so.6 => \(.*\)/libc.so.6 .*|\1|p')
+	printf '%s\n' "$libc/libpthread.so.0" "$libc/libdl.so.2" "$libc/librt.so.1"
 	ldd $tools "$python" "$jre/lib/server/libjvm.so" "$jre/lib/libzip.so" "$stdlib"/lib-dynload/*.so | sed -n 's|^\t[^/]*\(/.*\) (0x.*|\1|p'
 } | xargs -d '\n' realpath --no-symlinks | sort -u |
 	tar --create --dereference --hard-dereference --no-recursion /tmp --recursion --files-from - 2>/dev/null |
