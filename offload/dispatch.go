@@ -33,6 +33,8 @@ type dispatch struct {
 	ready chan struct{}
 	// slots holds a token for each open batch.
 	slots chan struct{}
+	pacer *workload.Pacer
+	clock workload.Clock
 	// life ends, with the reason, when the run cannot go on.
 	life context.Context
 	fail context.CancelCauseFunc
@@ -96,6 +98,9 @@ func (d *dispatch) takeSlot(ctx context.Context) error {
 // stage writes a batch's file and queues its task.
 func (d *dispatch) stage(ctx context.Context, batch workload.Batch) error {
 	if err := d.takeSlot(ctx); err != nil {
+		return err
+	}
+	if err := d.pacer.Wait(ctx, d.clock, batch); err != nil {
 		return err
 	}
 	file, err := batchfile.Encode(batch.Columns, batch.Rows)
@@ -212,6 +217,7 @@ func (d *dispatch) summarize(out *Outcome) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	out.Counts = d.counts
+	out.Counts.Throttled = d.pacer.Held()
 	if len(d.faults.chosen) > 0 {
 		var injected int
 		out.Faults, injected = d.faults.report(d.history)

@@ -139,6 +139,7 @@ var serverLabels = map[string]string{
 	"job.reads":              "job reads",
 	"job.writes":             "job writes",
 	"job.retries":            "batch retries",
+	"job.throttled_seconds":  "time held back",
 	"job.rejected":           "stale keys rejected",
 	"db.load_mean":           "mean DB load",
 	"db.load_peak":           "peak DB load",

@@ -190,7 +190,7 @@ func (c *compiler) job(spec JobSpec) *Job {
 	path := []string{"job"}
 	j := &Job{
 		FindOn: spec.FindOn, KeyColumns: spec.KeyColumns, Batching: spec.Batching, Batch: spec.Batch,
-		Workers: spec.Workers, Isolation: spec.Isolation, Retry: spec.Retry,
+		Workers: spec.Workers, Pace: spec.Pace, Isolation: spec.Isolation, Retry: spec.Retry,
 	}
 	j.Find = c.query("job.find", at(path, "find"), spec.Find)
 	j.FindOLAP = j.Find

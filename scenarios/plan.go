@@ -73,8 +73,10 @@ type Job struct {
 	Batching   string
 	Batch      int
 	Workers    int
-	Isolation  Isolation
-	Retry      Retry
+	// Pace is in keys a second, or 0.
+	Pace      float64
+	Isolation Isolation
+	Retry     Retry
 
 	Before, Stage, Steps, After []*Step
 }

@@ -114,6 +114,7 @@ type JobSpec struct {
 	Batching   string     `json:"batching" default:"range" enum:"range,modulo" doc:"How keys form batches."`
 	Batch      int        `json:"batch" default:"500" min:"1" max:"100_000" doc:"Keys in a batch."`
 	Workers    int        `json:"workers" default:"1" min:"1" max:"256" doc:"Batches at work at once."`
+	Pace       float64    `json:"pace,omitempty" min:"0" max:"1e9" doc:"The most keys that the job starts on in a second; 0 is no limit."`
 	Isolation  Isolation  `json:"isolation,omitempty" enum:"read uncommitted,read committed,repeatable read,serializable" doc:"The isolation level; the default is the server's."`
 	Retry      Retry      `json:"retry" default:"{times: 20}" doc:"What follows a deadlock or a lock timeout."`
 	Timeout    Duration   `json:"timeout" default:"24h" min:"1ms" max:"168h" doc:"A job that runs longer is stopped, and its trial is invalid."`

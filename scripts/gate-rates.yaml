@@ -1,8 +1,8 @@
 # What scripts/gate-rates.sh measures the gate's error rates on.
 format: 1
 name: gate-rates
-trials: 5
-params: {users: 60_000, today: 2027-01-31}
+trials: 12
+params: {users: 24_000, today: 2027-01-31}
 
 tables:
   carts:
@@ -26,7 +26,7 @@ traffic:
   drain: 100ms
   transactions:
     add-item:
-      weight: 24
+      weight: 4
       let:
         id: uniform(1, users * 3)
       steps:
@@ -51,7 +51,7 @@ variants:
   unchanged: {}
   slower:
     description: A quarter more rows to scan and delete.
-    params: {users: 75_000}
+    params: {users: 30_000}
   no-index:
     setup:
       - ALTER TABLE carts DROP KEY by_user

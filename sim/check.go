@@ -41,7 +41,7 @@ func metricNames(plan *scenarios.Plan) []string {
 		}
 	}
 	add("lab", cost)
-	add("job", "seconds keys batches reads writes retries rejected")
+	add("job", "seconds keys batches reads writes retries rejected throttled_seconds")
 	add("harm", "slow_requests cpu_seconds disk_bytes")
 	add("snapshot", cost+" rows memory_peak_bytes db_cpu_seconds db_disk_read_bytes")
 	add("olap", cost+" freshness_seconds delta_rows startup_seconds sync_seconds query_seconds memory_peak_bytes")

@@ -43,6 +43,9 @@ func architecture(plan *scenarios.Plan) results.Architecture {
 	}
 	a.FindOn, a.Batching, a.BatchSize, a.Workers = job.FindOn, job.Batching, job.Batch, job.Workers
 	a.Isolation, a.Staged = string(job.Isolation), len(job.Stage) > 0
+	if job.Pace > 0 {
+		a.Yield = "at most " + results.Number(job.Pace) + " keys/s"
+	}
 	if offloads(plan) {
 		a.Engine, a.Store, a.Queue = offload.Parts(plan.Spec.Offload)
 	}

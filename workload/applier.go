@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/contend-lab/contend/results"
 	"github.com/contend-lab/contend/scenarios"
@@ -16,6 +17,8 @@ type JobCounts struct {
 	Reads, Writes, Retries int64
 	// Rejected counts the rows of find that no guard accepted.
 	Rejected int64
+	// Throttled is how long the pace held the next batch back.
+	Throttled time.Duration
 }
 
 // Add counts the other's work too.
@@ -26,6 +29,7 @@ func (c *JobCounts) Add(other JobCounts) {
 	c.Writes += other.Writes
 	c.Retries += other.Retries
 	c.Rejected += other.Rejected
+	c.Throttled += other.Throttled
 }
 
 // Metrics gives the job's metrics, all but its time.
@@ -33,6 +37,9 @@ func (c JobCounts) Metrics(job *scenarios.Job) results.Metrics {
 	m := results.Metrics{
 		"job.keys": float64(c.Keys), "job.batches": float64(c.Batches),
 		"job.reads": float64(c.Reads), "job.writes": float64(c.Writes), "job.retries": float64(c.Retries),
+	}
+	if job.Pace > 0 {
+		m["job.throttled_seconds"] = c.Throttled.Seconds()
 	}
 	if guarded(job) {
 		m["job.rejected"] = float64(c.Rejected)

@@ -15,14 +15,19 @@ import (
 // Env is the world that a workload runs in. Code in this package blocks only
 // inside an Env's or a Conn's methods, and holds no mutex while it does.
 type Env interface {
-	// Now is the time since the trial began.
-	Now() time.Duration
-	// SleepUntil returns at that time, or with the context's error once it ends.
-	SleepUntil(ctx context.Context, t time.Duration) error
+	Clock
 	// Spawn runs f beside the caller. Calling wait blocks until f has returned.
 	Spawn(f func()) (wait func())
 	// Connect opens a connection that breaks when the context ends.
 	Connect(ctx context.Context) (Conn, error)
+}
+
+// Clock is the time of a trial.
+type Clock interface {
+	// Now is the time since the trial began.
+	Now() time.Duration
+	// SleepUntil returns at that time, or with the context's error once it ends.
+	SleepUntil(ctx context.Context, t time.Duration) error
 }
 
 // Conn is one database session. Its methods fail with a *ServerError.

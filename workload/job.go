@@ -106,9 +106,14 @@ func (j *Job) Inline(ctx context.Context, onPhase func(name string)) (JobCounts,
 		}
 	}
 	onPhase(results.PhaseApply)
+	pacer := NewPacer(j.plan.Job)
 	err = share(func(ctx context.Context, worker *Applier, batch Batch) (JobCounts, error) {
+		if err := pacer.Wait(ctx, j.env, batch); err != nil {
+			return JobCounts{}, err
+		}
 		return worker.Apply(ctx, batch)
 	})
+	counts.Throttled = pacer.Held()
 	return counts, err
 }
 

@@ -159,6 +159,7 @@ func (t *Traffic) Close() {
 // take records a connection's last request, if any, and gives it the next.
 func (t *Traffic) take(scope *expression.Scope, last *sample) (request, bool) {
 	t.mu.Lock()
+	defer t.mu.Unlock()
 	if last != nil {
 		t.recorder.record(last)
 	}
@@ -170,12 +171,9 @@ func (t *Traffic) take(scope *expression.Scope, last *sample) (request, bool) {
 	} else if r.due = max(t.env.Now(), 0); t.plan.Spec.Traffic.Think > 0 {
 		r.due += time.Duration(scope.Random(thinkStream).ExpFloat64() * float64(t.plan.Spec.Traffic.Think))
 	}
-	ok := t.recorder.expect(r.due, t.env.Now())
-	t.mu.Unlock()
-
 	point := scope.Random(mixStream).Float64() * t.shares[len(t.shares)-1]
 	r.transaction = sort.Search(len(t.shares)-1, func(i int) bool { return t.shares[i] > point })
-	return r, ok
+	return r, t.recorder.expect(r.due, t.env.Now())
 }
 
 // serve is the life of one connection.

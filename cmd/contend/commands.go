@@ -8,6 +8,7 @@ func commands() []*cobra.Command {
 		newRunCommand(),
 		newListCommand(),
 		newCheckCommand(),
+		newLoadCommand(),
 
 		// Results.
 		newReportCommand(),

@@ -10,8 +10,6 @@ import (
 
 	"github.com/contend-lab/contend/containers/docker/dockertest"
 	"github.com/contend-lab/contend/containers/internal/ownedtest"
-	"github.com/contend-lab/contend/containers/proc"
-	"github.com/contend-lab/contend/containers/servertest"
 )
 
 const testImage = "contend-test-mysql:local"
@@ -26,13 +24,8 @@ func TestMain(m *testing.M) {
 
 // useEngine makes sure that an engine answers and has the test image.
 func useEngine(t *testing.T) {
-	mysqld := servertest.Mysqld(t, servertest.Default)
 	dockertest.Engine(t)
-	// An image made on the spot needs no registry.
-	if _, err := proc.Run(t.Context(), exec.Command("sh", "testdata/import-image.sh", mysqld, testImage)); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = exec.Command("docker", "rmi", testImage).Run() })
+	dockertest.ImportServer(t, testImage)
 }
 
 // leftOver lists the containers of the test image, running or not.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/containers/timer"
 )
 
 // Env is a workload.Env on a real server.
@@ -17,7 +18,7 @@ type Env struct {
 	Origin time.Time
 
 	endpoint containers.Endpoint
-	timers   timers
+	timers   timer.Pool
 	// prepared counts the prepared statements of all its connections.
 	prepared atomic.Int64
 
@@ -34,12 +35,7 @@ func (e *Env) Now() time.Duration { return time.Since(e.Origin) }
 
 // SleepUntil returns at that time, or with the context's error once it ends.
 func (e *Env) SleepUntil(ctx context.Context, t time.Duration) error {
-	for wait := t - e.Now(); wait > 0; wait = t - e.Now() {
-		if err := e.timers.sleep(ctx, wait); err != nil {
-			return err
-		}
-	}
-	return ctx.Err()
+	return e.timers.SleepUntil(ctx, e.Origin.Add(t))
 }
 
 // Spawn runs f in a goroutine.
@@ -53,7 +49,7 @@ func (e *Env) Spawn(f func()) (wait func()) {
 // cut, and waits until the server has undone them. Closing a socket does
 // neither: a blocked UPDATE would commit when its lock came free.
 func (e *Env) Close() error {
-	e.timers.close()
+	e.timers.Close()
 	e.mu.Lock()
 	ids := e.abandoned
 	e.abandoned = nil

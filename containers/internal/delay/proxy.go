@@ -7,6 +7,8 @@ import (
 	"io"
 	"net"
 	"time"
+
+	"github.com/contend-lab/contend/containers/timer"
 )
 
 // Proxy forwards connections until it is closed.
@@ -53,11 +55,8 @@ func forward(ctx context.Context, client net.Conn, network, address string, roun
 		return
 	}
 	defer server.Close()
-	timer, err := newTimer()
-	if err != nil {
-		return
-	}
-	defer timer.close()
+	var timers timer.Pool
+	defer timers.Close()
 
 	go func() {
 		defer cancel()
@@ -66,7 +65,7 @@ func forward(ctx context.Context, client net.Conn, network, address string, roun
 	inFlight := make(chan packet, 256)
 	go receive(ctx, client, inFlight, roundTrip)
 	for packet := range inFlight {
-		if timer.sleepUntil(packet.due) != nil {
+		if timers.SleepUntil(context.WithoutCancel(ctx), packet.due) != nil {
 			return
 		}
 		if _, err := server.Write(packet.data); err != nil {

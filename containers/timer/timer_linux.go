@@ -1,4 +1,4 @@
-package mysql
+package timer
 
 import (
 	"context"
@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// timers sleeps on timerfds through Go's network poller. The runtime's own
+// Pool sleeps on timerfds through Go's network poller. The runtime's own
 // timers wake about half a millisecond late, longer than a point select takes.
-type timers struct {
+type Pool struct {
 	mu   sync.Mutex
 	idle []*timer
 }
@@ -22,12 +22,12 @@ type timer struct {
 	raw  syscall.RawConn
 }
 
-func (ts *timers) get() (*timer, error) {
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	if last := len(ts.idle) - 1; last >= 0 {
-		t := ts.idle[last]
-		ts.idle = ts.idle[:last]
+func (p *Pool) get() (*timer, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if last := len(p.idle) - 1; last >= 0 {
+		t := p.idle[last]
+		p.idle = p.idle[:last]
 		return t, nil
 	}
 	fd, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
@@ -40,8 +40,8 @@ func (ts *timers) get() (*timer, error) {
 }
 
 // sleep may return early; the caller checks the clock.
-func (ts *timers) sleep(ctx context.Context, d time.Duration) error {
-	t, err := ts.get()
+func (p *Pool) sleep(ctx context.Context, d time.Duration) error {
+	t, err := p.get()
 	if err != nil {
 		return err
 	}
@@ -61,20 +61,21 @@ func (ts *timers) sleep(ctx context.Context, d time.Duration) error {
 	if !disarm() {
 		return ctx.Err()
 	}
-	ts.mu.Lock()
-	ts.idle = append(ts.idle, t)
-	ts.mu.Unlock()
+	p.mu.Lock()
+	p.idle = append(p.idle, t)
+	p.mu.Unlock()
 	if failure != nil {
 		return os.NewSyscallError("timerfd_settime", failure)
 	}
 	return err
 }
 
-func (ts *timers) close() {
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	for _, t := range ts.idle {
+// Close frees the timers that are not in use.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, t := range p.idle {
 		_ = t.file.Close()
 	}
-	ts.idle = nil
+	p.idle = nil
 }
