@@ -4,6 +4,7 @@ package containers
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -104,6 +105,9 @@ type Usage struct {
 	DiskReadBytes, DiskWriteBytes int64
 	HasCPU, HasDisk               bool
 }
+
+// ErrKilled is in the Err of a server that was ended by force.
+var ErrKilled = errors.New("the server was killed")
 
 // ShapeError is a mistake in a Shape, which the user must mend.
 type ShapeError struct{ Reason string }

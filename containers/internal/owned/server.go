@@ -136,8 +136,8 @@ func (s *server) explain(exit error) error {
 		return errors.New("the server was shut down from outside contend")
 	}
 	if text := exit.Error(); strings.Contains(text, "killed") || strings.HasSuffix(text, "status 137") {
-		return errors.New("the server was killed, by someone else or by the kernel for want of memory; " +
-			"if it has a memory limit, raise that or shrink its buffer pool")
+		return fmt.Errorf("%w, by someone else or by the kernel for want of memory; "+
+			"if it has a memory limit, raise that or shrink its buffer pool", containers.ErrKilled)
 	}
 	var complaints []string
 	lines := logTail(s.errorLog())
