@@ -14,8 +14,12 @@ import (
 func Markdown(w io.Writer, rs ...*results.Result) error {
 	h := newHistory(rs)
 	s := h.latest()
-	v := s.Verdict()
 	var out markdown
+	if p := s.Capacity(); p != nil {
+		p.write(&out)
+		return out.flush(w)
+	}
+	v := s.Verdict()
 	out.title(s.Scenario + ": " + v.Headline)
 	out.paragraph(strings.Join(s.Facts(), " · "))
 	out.statements(v.Findings)

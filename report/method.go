@@ -26,7 +26,9 @@ func (s *study) Facts() []string {
 	if s.Size != "" {
 		facts = append(facts, "size "+s.Size)
 	}
-	if len(counts) > 0 {
+	if p := s.Capacity(); p != nil {
+		facts = append(facts, p.effort())
+	} else if len(counts) > 0 {
 		facts = append(facts, span(counts, results.UnitCount)+" "+english.PluralWord(int(slices.Max(counts)), "trial", "")+" a variant")
 	}
 	return filter(append(facts, s.date()), func(fact string) bool { return fact != "" })

@@ -15,6 +15,10 @@ const terminalWidth = 100
 func Terminal(w io.Writer, rs ...*results.Result) error {
 	var out terminal
 	for _, s := range each(rs, newStudy) {
+		if p := s.Capacity(); p != nil {
+			p.write(&out)
+			continue
+		}
 		v := s.Verdict()
 		out.title(s.Scenario + ": " + strings.Join(s.Facts(), ", "))
 		// The changes and their intervals follow in words.

@@ -35,6 +35,9 @@ const spelledOut = 4
 
 // Verdict sums the study up.
 func (s *study) Verdict() verdict {
+	if p := s.Capacity(); p != nil {
+		return p.Verdict()
+	}
 	return verdict{s.headline(), slices.Concat(s.offloading(), s.misses()), s.gains(), s.doubts()}
 }
 

@@ -108,6 +108,9 @@ func (r *Result) check() error {
 			return fmt.Errorf("variants[%d].name: got %q, want a name that no other variant has", i, v.Name)
 		}
 		names[v.Name] = true
+		if err := v.Capacity.check(); err != nil {
+			return fmt.Errorf("variants[%d].capacity: %w", i, err)
+		}
 		rounds := map[int]bool{}
 		for j, t := range v.Trials {
 			place := fmt.Sprintf("variants[%d].trials[%d]", i, j)

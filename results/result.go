@@ -54,6 +54,8 @@ type Variant struct {
 	Plan           json.RawMessage   `json:"plan,omitempty"`
 	ServerSettings map[string]string `json:"server_settings,omitempty"`
 	Trials         []Trial           `json:"trials"`
+	// Capacity is set by a capacity search.
+	Capacity *Capacity `json:"capacity,omitempty"`
 }
 
 // Architecture is the choices that a variant made, in the terms a diagram needs.

@@ -24,7 +24,7 @@ func (v *Variant) Round(i int) int {
 // AuditFailed reports whether any trial, valid or not, broke an invariant. Such
 // a variant has no figures worth ranking.
 func (v *Variant) AuditFailed() bool {
-	return slices.ContainsFunc(v.Trials, func(t Trial) bool { return t.Audit == AuditFail })
+	return slices.ContainsFunc(v.audited(), func(t Trial) bool { return t.Audit == AuditFail })
 }
 
 // AuditsPassed reports whether no audit failed, and there are valid trials,
@@ -38,7 +38,7 @@ func (v *Variant) AuditsPassed() bool {
 // BrokenInvariants names the invariants that any trial violated.
 func (v *Variant) BrokenInvariants() []string {
 	var names []string
-	for _, t := range v.Trials {
+	for _, t := range v.audited() {
 		for _, invariant := range t.Invariants {
 			if invariant.Violations > 0 && !slices.Contains(names, invariant.Name) {
 				names = append(names, invariant.Name)

@@ -28,6 +28,7 @@ type Spec struct {
 	Offload     OffloadSpec      `json:"offload" doc:"The parts of the offload path."`
 	Invariants  Named[string]    `json:"invariants,omitempty" doc:"Queries that must return no rows after every trial."`
 	SLO         Named[float64]   `json:"slo,omitempty" doc:"Upper bounds on metrics."`
+	Prices      *PricesSpec      `json:"prices,omitempty" doc:"What hardware costs, for contend capacity."`
 }
 
 // UnmarshalJSON reads a Spec as the scenario file that it is.

@@ -6,6 +6,7 @@ func commands() []*cobra.Command {
 	return []*cobra.Command{
 		// Scenarios.
 		newRunCommand(),
+		newCapacityCommand(),
 		newListCommand(),
 		newCheckCommand(),
 		newLoadCommand(),
