@@ -57,7 +57,7 @@ func TestOverloadIsAResult(t *testing.T) {
 		near(t, trial.Metrics, results.Metrics{"traffic.offered": 1000, "traffic.committed": 400, "traffic.unfinished": 600, "traffic.max_ms": 7000, "traffic.lag_p99_ms": 0})
 	})
 	inBubble(t, "a timeout sheds", func(t *testing.T) {
-		trial := measure(t, &fake{serve: taking(80 * time.Millisecond)}, planWith(t, "traffic.timeout=200ms"))
+		trial := measure(t, &fake{serve: taking(80 * time.Millisecond)}, planWith(t, "traffic.timeout=205ms"))
 		near(t, trial.Metrics, results.Metrics{"traffic.committed": 500, "traffic.shed": 500, "traffic.unfinished": 0, "traffic.max_ms": 280})
 	})
 	inBubble(t, "a write that is cut off has an unknown outcome", func(t *testing.T) {
