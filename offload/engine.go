@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/contend-lab/contend/containers"
@@ -22,6 +23,7 @@ import (
 	"github.com/contend-lab/contend/offload/spark"
 	"github.com/contend-lab/contend/results"
 	"github.com/contend-lab/contend/scenarios"
+	"github.com/contend-lab/contend/workload"
 )
 
 // olap is an engine that holds the copy and queries it.
@@ -53,6 +55,8 @@ type engine struct {
 	// syncing guards the mirror.
 	syncing sync.Mutex
 	mirror  *mirror.Mirror
+	// shown is the moment up to which the copy, and all built on it, hold the changes.
+	shown atomic.Pointer[time.Time]
 
 	storeURL string
 	store    *batchfile.Store
@@ -77,10 +81,13 @@ func (e *engine) handle(ctx context.Context, req request, onPhase func(string)) 
 	case opRun:
 		r.Outcome, err = e.run(ctx, onPhase)
 	case opSync:
-		r.Outcome.Metrics = results.Metrics{}
-		_, err = e.sync(ctx, &r.Outcome)
+		r.Outcome, err = e.refresh(ctx)
+	case opFollow:
+		r.Outcome, err = e.follow(ctx, onPhase)
+	case opWeigh:
+		r.Bytes, err = e.weigh(ctx)
 	case opQuery:
-		r.Table, err = e.query(ctx, req.SQL, req.Args)
+		r.Answer, err = e.query(ctx, req.SQL, req.Args)
 	}
 	return r, err
 }
@@ -185,6 +192,10 @@ func (e *engine) snapshot(ctx context.Context) (Outcome, error) {
 	if err != nil {
 		return out, fmt.Errorf("snapshot: %w", err)
 	}
+	if err := e.build(ctx, &out); err != nil {
+		return out, err
+	}
+	e.shown.Store(new(e.mirror.AsOf()))
 	out.Metrics["snapshot.seconds"], out.Metrics["snapshot.rows"] = time.Since(began).Seconds(), float64(rows)
 	record()
 	return out, nil
@@ -219,23 +230,34 @@ func (e *engine) sync(ctx context.Context, out *Outcome) (time.Time, error) {
 	return e.mirror.AsOf(), nil
 }
 
-func (e *engine) query(ctx context.Context, sql string, args []scenarios.Value) (Table, error) {
-	name := strings.ToLower(rand.Text())
-	if err := e.olap.Keep(ctx, name, dialect.Subquery(sql), args...); err != nil {
-		return Table{}, err
+func (e *engine) query(ctx context.Context, sql string, args []scenarios.Value) (workload.Answer, error) {
+	asOf, sql := e.shown.Load(), dialect.Subquery(sql)
+	if asOf == nil {
+		return workload.Answer{}, errors.New("there is no snapshot to query")
 	}
-	defer e.db.Forget(context.WithoutCancel(ctx), name) //nolint:errcheck // it only frees memory
-	rows, err := e.db.Kept(ctx, name)
+	var rows *duckdb.Rows
+	var err error
+	if e.plan.Spec.Offload.Engine == scenarios.EngineSpark {
+		name := strings.ToLower(rand.Text())
+		if err := e.olap.Keep(ctx, name, sql, args...); err != nil {
+			return workload.Answer{}, err
+		}
+		defer e.db.Forget(context.WithoutCancel(ctx), name) //nolint:errcheck // it only frees memory
+		rows, err = e.db.Kept(ctx, name)
+	} else {
+		rows, err = e.db.Query(ctx, "FROM "+sql, args...)
+	}
 	if err != nil {
-		return Table{}, err
+		return workload.Answer{}, err
 	}
 	defer rows.Close()
-	table := Table{Columns: rows.Columns}
+	answer := workload.Answer{Columns: rows.Columns}
 	for row, err := range rows.All {
 		if err != nil {
-			return Table{}, err
+			return workload.Answer{}, err
 		}
-		table.Rows = append(table.Rows, row)
+		answer.Rows = append(answer.Rows, row)
 	}
-	return table, nil
+	answer.Age = time.Since(*asOf)
+	return answer, nil
 }

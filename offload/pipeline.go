@@ -59,11 +59,8 @@ func Parts(spec scenarios.OffloadSpec) (engine, store, queue string) {
 	return engine, store, queue
 }
 
-// Table is the result of a query.
-type Table struct {
-	Columns []string
-	Rows    [][]scenarios.Value
-}
+// refusal is an error that the engine reported, and so outlived.
+type refusal struct{ error }
 
 // Pipeline is one offload path. Call Snapshot, then optionally Verify and
 // Attach, then Run once. After Snapshot, Sync and Query may be called at any
@@ -136,7 +133,8 @@ func (p *Pipeline) Run(ctx context.Context, onPhase func(name string)) (Outcome,
 	return r.Outcome, err
 }
 
-// Sync brings the OLAP store up to date. Queries see all of a sync or none of it.
+// Sync brings the OLAP store up to date, and then runs the refresh of the plan's
+// analytics. Queries see all of either or none of it.
 func (p *Pipeline) Sync(ctx context.Context) (Outcome, error) {
 	r, err := p.call(ctx, request{Op: opSync}, nil)
 	return r.Outcome, err
@@ -144,9 +142,9 @@ func (p *Pipeline) Sync(ctx context.Context) (Outcome, error) {
 
 // Query runs a SELECT in the OLAP engine's own SQL, with a ? for each argument.
 // A scenarios.Decimal is passed as text.
-func (p *Pipeline) Query(ctx context.Context, sql string, args ...scenarios.Value) (Table, error) {
+func (p *Pipeline) Query(ctx context.Context, sql string, args ...scenarios.Value) (workload.Answer, error) {
 	r, err := p.call(ctx, request{Op: opQuery, SQL: sql, Args: args}, nil)
-	return r.Table, err
+	return r.Answer, err
 }
 
 // Close stops every process and removes the copy, the batch files and the tasks.
@@ -162,5 +160,5 @@ func (p *Pipeline) call(ctx context.Context, req request, onPhase func(string)) 
 	case r.Path != nil:
 		return r, p.plan.Errorf(r.Path, "%s", r.Error)
 	}
-	return r, errors.New(r.Error)
+	return r, refusal{errors.New(r.Error)}
 }

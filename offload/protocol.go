@@ -16,6 +16,7 @@ import (
 	"github.com/contend-lab/contend/containers/proc"
 	"github.com/contend-lab/contend/offload/internal/child"
 	"github.com/contend-lab/contend/scenarios"
+	"github.com/contend-lab/contend/workload"
 )
 
 // op is what a Pipeline asks of its engine process.
@@ -29,6 +30,8 @@ const (
 	opRun
 	opSync
 	opQuery
+	opFollow
+	opWeigh
 	// opCancel cancels the request with the same ID.
 	opCancel
 )
@@ -64,7 +67,8 @@ type response struct {
 	ID      uint64
 	Phase   string
 	Outcome Outcome
-	Table   Table
+	Answer  workload.Answer
+	Bytes   float64
 	Error   string
 	// Path leads to the key of the scenario that Error is about.
 	Path []string

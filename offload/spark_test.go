@@ -13,6 +13,7 @@ import (
 	"github.com/contend-lab/contend/containers/docker/dockertest"
 	"github.com/contend-lab/contend/containers/proc"
 	"github.com/contend-lab/contend/offload/spark"
+	"github.com/contend-lab/contend/workload"
 )
 
 // quickJVMs trades Java's peak speed, of no use on 240 rows, for a quicker start.
@@ -38,14 +39,14 @@ func TestSparkOnAStandaloneCluster(t *testing.T) {
 	check(t, inSpark.Verify(t.Context()))
 	b.trade()
 	b.exec("DELETE FROM accounts WHERE id = 33", "UPDATE accounts SET id = 1001 WHERE id = 39")
-	var tables [2]Table
+	var tables [2]workload.Answer
 	for i, p := range []*Pipeline{inDuckDB, inSpark} {
 		_, err := p.Sync(t.Context())
 		check(t, err)
 		tables[i], err = p.Query(t.Context(), everything, 0.755, "GOLD", []byte{0, 0xff})
 		check(t, err)
 	}
-	if diff := cmp.Diff(tables[0], tables[1]); diff != "" || len(tables[0].Rows) != 78 {
+	if diff := cmp.Diff(tables[0].Rows, tables[1].Rows); diff != "" || len(tables[0].Rows) != 78 {
 		t.Errorf("%d rows, want 78; -DuckDB +Spark:\n%s", len(tables[0].Rows), diff)
 	}
 	if _, err := inSpark.Query(t.Context(), "SELECT nothing FROM accounts"); err == nil || !strings.Contains(err.Error(), "nothing") {

@@ -66,7 +66,7 @@ func Describe(name string) Metric {
 	switch leaf {
 	case "per_second", "committed":
 		m.Better = HigherIsBetter
-	case "offered", "keys", "rows", "delta_rows":
+	case "offered", "queries", "syncs", "keys", "rows", "delta_rows":
 		m.Better = Neutral
 	}
 	return m
@@ -75,7 +75,7 @@ func Describe(name string) Metric {
 func label(name string) string {
 	if rest, ok := strings.CutPrefix(name, "baseline."); ok {
 		if known := label(rest); known != rest {
-			return known + " before the job"
+			return known + " in the quiet window"
 		}
 		return name
 	}
@@ -87,6 +87,8 @@ func label(name string) string {
 		if known = trafficLabels[leaf[dot+1:]]; known != "" && dot >= 0 {
 			known += " of " + leaf[:dot]
 		}
+	case "analytics":
+		known = analyticsLabel(leaf)
 	case "snapshot", "olap", "lab", "replica":
 		if known = movedLabels[leaf]; known != "" {
 			known = strings.Replace(group, "olap", "OLAP", 1) + " " + known

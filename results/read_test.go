@@ -99,7 +99,7 @@ func TestMetricsAreWrittenWithTheirUnits(t *testing.T) {
 		want  string
 	}{
 		{"traffic.buy.p999_ms", 0.012345, "p99.9 latency of buy 0.0123 ms"},
-		{"baseline.traffic.per_second", 1234.5, "throughput before the job 1,235/s"},
+		{"baseline.traffic.per_second", 1234.5, "throughput in the quiet window 1,235/s"},
 		{"olap.disk_read_bytes", 1.5e9, "OLAP disk reads 1.5 GB"},
 		{"harm.disk_bytes", -2500, "extra DB disk I/O -2.5 kB"},
 		{"db.deadlocks", 0, "deadlocks 0"},

@@ -88,6 +88,8 @@ type Architecture struct {
 	Store  string `json:"store,omitempty"`
 	Queue  string `json:"queue,omitempty"`
 
+	Analytics *Analytics `json:"analytics,omitempty"`
+
 	ServerCPUs        int   `json:"server_cpus,omitempty"`
 	ServerMemoryBytes int64 `json:"server_memory_bytes,omitempty"`
 }

@@ -60,6 +60,9 @@ func compile(spec Spec, source *document.Node) (*Plan, error) {
 	if spec.Job != nil {
 		p.Job = c.job(*spec.Job)
 	}
+	if spec.Analytics != nil {
+		p.Analytics = c.analytics(*spec.Analytics)
+	}
 	for _, check := range spec.Invariants {
 		p.Invariants = append(p.Invariants, c.query("invariants."+check.Name, []string{"invariants", check.Name}, check.Value))
 	}

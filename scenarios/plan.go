@@ -22,6 +22,8 @@ type Plan struct {
 	Transactions []*Transaction
 	// Job is nil in a scenario of traffic alone.
 	Job *Job
+	// Analytics is nil unless the scenario has analytical queries.
+	Analytics *Analytics
 	// Invariants follow Spec.Invariants, in order.
 	Invariants []*Statement
 

@@ -24,6 +24,7 @@ type Spec struct {
 	Server      ServerSpec       `json:"server,omitzero" doc:"The machine that the server gets."`
 	Traffic     TrafficSpec      `json:"traffic" required:"true" doc:"The live requests."`
 	Job         *JobSpec         `json:"job,omitempty" doc:"The bulk job."`
+	Analytics   *AnalyticsSpec   `json:"analytics,omitempty" doc:"Analytical queries beside the traffic."`
 	Snapshot    SnapshotSpec     `json:"snapshot" doc:"The daily export to the OLAP store."`
 	Offload     OffloadSpec      `json:"offload" doc:"The parts of the offload path."`
 	Invariants  Named[string]    `json:"invariants,omitempty" doc:"Queries that must return no rows after every trial."`
@@ -94,7 +95,7 @@ type TransactionSpec struct {
 	Steps     []StepSpec     `json:"steps" required:"true" doc:"Two or more run in one transaction; one statement autocommits."`
 }
 
-// The places where a job can find its keys.
+// The places where a job can find its keys, and analytical queries can run.
 const (
 	OnPrimary = "primary"
 	OnOLAP    = "olap"

@@ -23,7 +23,7 @@ func (r *Recorder) Report(trial *results.Trial) {
 			a.report(trial.Metrics, name+".", end-start)
 		}
 	}
-	if slow, ok := r.excessSlowRequests(); ok && r.plan.Job != nil {
+	if slow, ok := r.excessSlowRequests(); ok && (r.plan.Job != nil || r.plan.Analytics != nil) {
 		trial.Metrics["harm.slow_requests"] = slow
 	}
 	var phases []results.Phase

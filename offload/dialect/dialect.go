@@ -68,7 +68,9 @@ func Scan(queries ...string) Mentions {
 			}
 			// A * is a product or COUNT(*) only if nothing but a value can precede it.
 			star := t == "*" && strings.Contains(" , . select distinct distinctrow all straight_join ", " "+previous+" ")
-			m.allColumns = m.allColumns || star || t == "natural" || t == "table" || t == "columns"
+			// TABLE t reads all of t, and CREATE TABLE t nothing.
+			whole := t == "table" && !strings.Contains(" create replace drop alter ", " "+previous+" ")
+			m.allColumns = m.allColumns || star || whole || t == "natural" || t == "columns"
 			previous = t
 			for _, quote := range []byte("`\"") {
 				if name, ok := unquoted(previous, quote); ok {

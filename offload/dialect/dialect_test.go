@@ -26,6 +26,8 @@ func TestScanFindsWhatAQueryMayRead(t *testing.T) {
 		"SELECT /* all */ * FROM carts":                                    true,
 		"SELECT c.* FROM db.carts c":                                       true,
 		"SELECT id FROM carts NATURAL JOIN other":                          true,
+		"SELECT id FROM (TABLE carts) c":                                   true,
+		"CREATE TABLE ids AS SELECT id FROM carts":                         false,
 	} {
 		m := Scan(query)
 		if !m.Table("carts") || m.Table("users") || m.Column("note") != readsNote {

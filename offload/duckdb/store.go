@@ -17,6 +17,7 @@ import (
 	duck "github.com/duckdb/duckdb-go/v2"
 
 	"github.com/contend-lab/contend/offload/mirror"
+	"github.com/contend-lab/contend/scenarios"
 )
 
 //go:embed macros.sql
@@ -59,21 +60,32 @@ func Open(ctx context.Context, path string, threads int, memoryBytes int64) (*DB
 func (db *DB) Close() error { return errors.Join(db.writer.Close(), db.pool.Close()) }
 
 // Exec runs statements as the writer.
-func (db *DB) Exec(ctx context.Context, statements string) error {
-	_, err := db.writer.ExecContext(ctx, statements)
+func (db *DB) Exec(ctx context.Context, statements string, args ...scenarios.Value) error {
+	_, err := db.writer.ExecContext(ctx, statements, args...)
 	return err
 }
 
 // Settle writes out what the last changes left pending, so that later work does not pay for it.
 func (db *DB) Settle(ctx context.Context) error { return db.Exec(ctx, "CHECKPOINT") }
 
+// StoredBytes settles the database, and returns the size of the blocks in use.
+func (db *DB) StoredBytes(ctx context.Context) (bytes float64, err error) {
+	if err := db.Settle(ctx); err != nil {
+		return 0, err
+	}
+	err = db.writer.QueryRowContext(ctx, "SELECT used_blocks * block_size FROM pragma_database_size() WHERE database_name = current_database()").Scan(&bytes)
+	return bytes, err
+}
+
 // Atomically implements mirror.Store.
 func (db *DB) Atomically(ctx context.Context, update func() error) error {
+	// Were BEGIN or COMMIT called off, the writer could be left inside a transaction.
+	ctx = context.WithoutCancel(ctx)
 	if err := db.Exec(ctx, "BEGIN"); err != nil {
 		return err
 	}
 	if err := update(); err != nil {
-		return errors.Join(err, db.Exec(context.WithoutCancel(ctx), "ROLLBACK"))
+		return errors.Join(err, db.Exec(ctx, "ROLLBACK"))
 	}
 	return db.Exec(ctx, "COMMIT")
 }
