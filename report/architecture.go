@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +22,8 @@ type diagram struct {
 	Boxes   []box
 	// Feed labels the arrow from the primary to the search; it is empty without a job.
 	Feed []string
+	// Analytic is nil without analytical queries. Its boxes are among Boxes.
+	Analytic *analyticPath
 	// Differences from the baseline, whose own diagram has none.
 	Differences []compare.Difference
 	IsBaseline  bool
@@ -58,6 +61,10 @@ func (s *study) Diagrams() []diagram {
 			d.Boxes[len(d.Boxes)-1].Differs = true
 			d.Differences = append(d.Differences, compare.Difference{What: "batch steps", Candidate: "other SQL"})
 		}
+		if d.Analytic = analyticPathOf(a); d.Analytic != nil {
+			d.Analytic.markAgainst(analyticPathOf(base.Architecture))
+			d.Boxes = append(d.Boxes, d.Analytic.Boxes...)
+		}
 		if len(d.Differences) == 0 {
 			d.Plan = firstDifferences(compare.Pair{Base: base, Candidate: &v.Variant}.Differences())
 		}
@@ -65,22 +72,30 @@ func (s *study) Diagrams() []diagram {
 	})
 }
 
+// ViewBox is the SVG's frame around the boxes.
+func (d diagram) ViewBox() string {
+	tops := each(d.Boxes, func(b box) int { return b.Y })
+	return fmt.Sprint(0, slices.Min(tops)-1, 350, slices.Max(tops)-slices.Min(tops)+60)
+}
+
+const leftColumn, rightColumn = 1, 205
+
+func boxAt(x, row int, title string, lines ...string) box {
+	lines = filter(lines, func(line string) bool { return line != "" })
+	return box{X: x, Y: 1 + 84*row, Title: clip(title, 18), Lines: each(lines, func(line string) string { return clip(line, 23) })}
+}
+
 func boxes(a results.Architecture) []box {
-	const left, right = 1, 205
-	at := func(x, row int, title string, lines ...string) box {
-		lines = filter(lines, func(line string) bool { return line != "" })
-		return box{X: x, Y: 1 + 84*row, Title: clip(title, 18), Lines: each(lines, func(line string) string { return clip(line, 23) })}
-	}
 	all := []box{
-		at(left, 0, "Live traffic", a.Rate, count(a.Connections, "connection")),
-		at(left, 1, "Primary", server(a), count(len(a.Setup), "setup statement")),
+		boxAt(leftColumn, 0, "Live traffic", a.Rate, count(a.Connections, "connection")),
+		boxAt(leftColumn, 1, "Primary", server(a), count(len(a.Setup), "setup statement")),
 	}
 	if a.FindOn == "" {
 		return all
 	}
-	search := at(right, 1, "Find the keys", "on the "+a.FindOn)
+	search := boxAt(rightColumn, 1, "Find the keys", "on the "+a.FindOn)
 	if a.FindOn == "olap" {
-		search = at(right, 1, "Find the keys", "in the OLAP store", a.Engine)
+		search = boxAt(rightColumn, 1, "Find the keys", "in the OLAP store", a.Engine)
 	}
 	carrier := "kept in memory"
 	switch {
@@ -92,8 +107,8 @@ func boxes(a results.Architecture) []box {
 		carrier = "staged in tables"
 	}
 	return append(all, search,
-		at(right, 2, "Batches", batching(a), carrier),
-		at(left, 2, cmp.Or(count(a.Workers, "worker"), "Workers"), style(a), cmp.Or(a.Yield, strings.ToLower(a.Isolation))))
+		boxAt(rightColumn, 2, "Batches", batching(a), carrier),
+		boxAt(leftColumn, 2, cmp.Or(count(a.Workers, "worker"), "Workers"), style(a), cmp.Or(a.Yield, strings.ToLower(a.Isolation))))
 }
 
 func feed(a results.Architecture) []string {
@@ -127,6 +142,7 @@ func choices(a results.Architecture) map[string]string {
 		all["works"] = style(a)
 		all["staging tables"] = map[bool]string{true: "yes", false: "no"}[a.Staged]
 	}
+	maps.Copy(all, analyticChoices(a))
 	for name, value := range all {
 		if value == "" {
 			delete(all, name)
@@ -143,7 +159,7 @@ func count(n int, thing string) string {
 	case thing == "":
 		return strconv.Itoa(n)
 	}
-	return english.Plural(n, thing, thing+"s")
+	return english.Plural(n, thing, "")
 }
 
 func server(a results.Architecture) string {

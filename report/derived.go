@@ -73,13 +73,19 @@ func withDerived(stored results.Variant) results.Variant {
 // keyMetrics is what a verdict weighs: the job's time, its intensity, and its total harm.
 func (s *study) keyMetrics() []results.Metric {
 	names := []string{"job.seconds", "traffic.p99_ms"}
-	if !s.has("job.seconds") {
+	switch {
+	case s.has(queryTime):
+		names = append([]string{queryTime, storage, freshness}, names...)
+	case !s.has("job.seconds"):
 		names = []string{"traffic.per_second", "traffic.p50_ms", "traffic.p99_ms"}
 	}
 	if slices.ContainsFunc(s.values(lostRequests), func(n float64) bool { return n > 0 }) {
 		names = append(names, lostRequests)
 	}
-	names = append(names, "db.load_peak", "db.deadlocks", "db.lock_wait_seconds")
+	// Analytical queries take no row locks, and their harm is in the totals.
+	if s.has("job.seconds") || !s.has(queryTime) {
+		names = append(names, "db.load_peak", "db.deadlocks", "db.lock_wait_seconds")
+	}
 	if !s.has("harm.cpu_seconds") {
 		names = append(names, "db.cpu_seconds")
 	}

@@ -49,7 +49,7 @@ func (s *study) doubts() []string {
 			return len(values) > 0 && slices.Max(values) > unsteady*slices.Min(values)
 		})
 	}
-	about("p99 latency was over its bound even before the job, so the machine may be busy or too small.", func(v *variant) bool {
+	about("p99 latency was over its bound even in the quiet window, so the machine may be busy or too small.", func(v *variant) bool {
 		bound, ok := v.SLO["traffic.p99_ms"]
 		return ok && slices.ContainsFunc(v.Values("baseline.traffic.p99_ms"), func(p99 float64) bool { return p99 > bound })
 	})

@@ -24,6 +24,9 @@ func Markdown(w io.Writer, rs ...*results.Result) error {
 	out.paragraph(strings.Join(s.Facts(), " · "))
 	out.statements(v.Findings)
 	out.table(s.Scoreboard(), cell.inFull)
+	if times := s.QueryTimes(); len(times.Rows) > 0 {
+		out.table(times, cell.inFull)
+	}
 	if len(v.Gains) > 0 {
 		out.paragraph("Means of the valid trials, with the change against " + s.Baseline.Name + " and its 95% interval.")
 	}

@@ -16,7 +16,7 @@ func (s *study) Ledgers() []template.HTML {
 	for _, l := range []struct{ label, solid, faded, joint string }{
 		{"CPU time: extra on the primary + moved", "harm.cpu_seconds", movedCPU, " + "},
 		{"disk I/O: extra on the primary + moved", "harm.disk_bytes", movedDisk, " + "},
-		{"DB load during the job: mean, peak", "db.load_mean", "db.load_peak", ", "},
+		{"DB load in the measured window: mean, peak", "db.load_mean", "db.load_peak", ", "},
 	} {
 		unit := describe(l.solid).Unit
 		// bar gives the ends of a variant's solid and faded parts, and its figures.

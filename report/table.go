@@ -105,6 +105,8 @@ func (s *study) groupOf(m results.Metric) string {
 		return "Elsewhere"
 	case strings.HasPrefix(m.Name, "harm."):
 		return "Total harm"
+	case strings.HasPrefix(m.Name, "analytics."):
+		return "Analytics"
 	case m.Name == "job.seconds" || !s.has("job.seconds"):
 		return ""
 	}

@@ -23,6 +23,9 @@ func Terminal(w io.Writer, rs ...*results.Result) error {
 		out.title(s.Scenario + ": " + strings.Join(s.Facts(), ", "))
 		// The changes and their intervals follow in words.
 		out.table(s.Scoreboard(), func(c cell) string { return c.Text })
+		if times := s.QueryTimes(); len(times.Rows) > 0 {
+			out.table(times, func(c cell) string { return c.Text })
+		}
 		out.paragraph(v.Headline)
 		for _, statement := range append(v.Findings, v.Gains...) {
 			out.paragraph(statement.Lead + " " + statement.Text)

@@ -95,7 +95,7 @@ func TestDoubtsReachTheFirstScreen(t *testing.T) {
 	r.Variants[1].Trials[1].Audit = results.AuditSkipped
 	r.Variants[1].Trials[1].Metrics["baseline.traffic.p99_ms"] = 51
 	contains(t, said(t, r), "stopped early: interrupted", "fewer than 3 valid trials", "The disk is shared.", "own cores",
-		"beta: job time varies more than 3-fold", "beta: purge did not settle", "gamma: not audited", "gamma: p99 latency was over its bound even before the job")
+		"beta: job time varies more than 3-fold", "beta: purge did not settle", "gamma: not audited", "gamma: p99 latency was over its bound even in the quiet window")
 }
 
 func TestOneTrialClaimsNothing(t *testing.T) {
