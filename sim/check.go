@@ -45,6 +45,7 @@ func metricNames(plan *scenarios.Plan) []string {
 	add("harm", "slow_requests cpu_seconds disk_bytes")
 	add("snapshot", cost+" rows memory_peak_bytes db_cpu_seconds db_disk_read_bytes")
 	add("olap", cost+" freshness_seconds delta_rows startup_seconds sync_seconds query_seconds memory_peak_bytes")
+	analyticsMetrics(plan, add)
 	add("faults", "injected")
 	return names
 }

@@ -28,7 +28,7 @@ func describeMachine(env *results.Environment, backend containers.Info) {
 // architecture gives a plan's choices in the terms that a report draws.
 func architecture(plan *scenarios.Plan) results.Architecture {
 	traffic := plan.Spec.Traffic
-	a := results.Architecture{Connections: traffic.Connections, Rate: traffic.Rate.String()}
+	a := results.Architecture{Connections: traffic.Connections, Rate: traffic.Rate.String(), Analytics: describeAnalytics(plan)}
 	for _, t := range plan.Transactions {
 		if t.Weight > 0 {
 			a.Transactions = append(a.Transactions, t.Name)
@@ -61,7 +61,7 @@ func architecture(plan *scenarios.Plan) results.Architecture {
 // headline sums up a trial in one line of progress.
 func headline(t results.Trial) string {
 	var parts []string
-	for _, name := range []string{"job.seconds", "traffic.p99_ms", "db.deadlocks"} {
+	for _, name := range []string{"job.seconds", "analytics.mean_ms", "traffic.p99_ms", "db.deadlocks"} {
 		if value, ok := t.Metrics[name]; ok {
 			metric := results.Describe(name)
 			parts = append(parts, fmt.Sprint(metric.Label, " ", metric.Unit.Format(value)))

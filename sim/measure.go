@@ -24,9 +24,10 @@ type windows struct {
 	traffic *workload.Traffic
 	job     *workload.Job
 	// stopJob breaks the job's connections.
-	stopJob context.CancelCauseFunc
-	probe   *probe.Probe
-	locks   *lockWatch
+	stopJob  context.CancelCauseFunc
+	analysts *analysts
+	probe    *probe.Probe
+	locks    *lockWatch
 }
 
 // mark is the server's counters and the lab's own at one moment.
@@ -70,6 +71,11 @@ func (t *trial) measure(ctx context.Context) (finished bool, err error) {
 		}
 		defer w.job.Close()
 	}
+	w.analysts, err = w.openAnalysts(ctx)
+	defer func() { _ = w.analysts.close() }() // only a trial that has failed leaves it anything to do
+	if err != nil {
+		return false, err
+	}
 	w.locks = watchLocks(ctx, t)
 	defer w.locks.close()
 	// The clock's zero lies a little ahead, so that starting the probe makes no request late.
@@ -108,6 +114,7 @@ func (w *windows) run(ctx context.Context) (finished bool, err error) {
 		return false, err
 	}
 	w.locks.begin()
+	w.analysts.begin()
 	endAt := triggerAt + spec.Duration.Get()
 	if finished = w.job == nil; finished {
 		w.status("measuring")
@@ -117,13 +124,16 @@ func (w *windows) run(ctx context.Context) (finished bool, err error) {
 		}
 		endAt = w.traffic.EndMeasured()
 	}
+	w.analysts.endAt(endAt)
 	end, err := w.markAt(ctx, endAt)
 	if err != nil {
 		return false, err
 	}
 	w.locks.end()
 	w.status("drain")
-	last := end
+	if err := w.analysts.finish(); err != nil {
+		return false, err
+	}
 	if w.job != nil {
 		settled, err := w.probe.WaitSettled(ctx, trigger.server, spec.Drain.Get())
 		if err != nil {
@@ -132,9 +142,10 @@ func (w *windows) run(ctx context.Context) (finished bool, err error) {
 		if !settled {
 			w.warn("Purge and flushing had not settled %v after the job, so its harm is a lower bound; raise traffic.drain.", spec.Drain.Get())
 		}
-		if last, err = w.markAt(ctx, 0); err != nil {
-			return false, err
-		}
+	}
+	last, err := w.markAt(ctx, 0)
+	if err != nil {
+		return false, err
 	}
 	recorder, err := w.traffic.Finish(spec.Drain.Get())
 	if err != nil {
@@ -165,7 +176,7 @@ func (w *windows) runJob(ctx context.Context) (bool, error) {
 			phases[len(phases)-1].End = w.env.Now().Seconds()
 		}
 	}
-	if w.offload != nil {
+	if offloads(w.plan) {
 		w.job.Middle = func(ctx context.Context, onPhase func(string)) (workload.JobCounts, error) {
 			outcome, err := w.offload.Run(ctx, onPhase)
 			w.absorb(outcome)
@@ -215,7 +226,7 @@ func (w *windows) account(baseline, trigger, end, last mark) {
 		m["lab.disk_read_bytes"] = float64(end.lab.DiskReadBytes - trigger.lab.DiskReadBytes)
 		m["lab.disk_write_bytes"] = float64(end.lab.DiskWriteBytes - trigger.lab.DiskWriteBytes)
 	}
-	if w.job == nil {
+	if w.job == nil && w.analysts == nil {
 		return
 	}
 	whole := w.probe.Metrics(trigger.server, last.server)

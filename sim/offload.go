@@ -35,6 +35,13 @@ func startOffload(ctx context.Context, server containers.Server, config offload.
 	if err != nil {
 		return nil, err
 	}
+	if !offloads(config.Plan) {
+		// The path serves the analytics alone, and needs no queue or consumers.
+		jobless := *config.Plan
+		jobless.Job, jobless.Spec.Job, config.Faults = nil, nil, nil
+		config.Plan = &jobless
+	}
+	config.Queries = config.Plan.WarehouseSQL()
 	config.Source, config.Target, config.Dir, config.Cores = server.Direct(), server.Endpoint(), folder.Path, server.Facts().LabCores
 	pipeline, err := offload.Start(ctx, config)
 	if err != nil {

@@ -24,6 +24,11 @@ func (l *Lab) Rehearse(ctx context.Context, plan *scenarios.Plan) (facts contain
 			return facts, nil, err
 		}
 	}
+	if plan.Analytics != nil {
+		if warnings, err = rehearseAnalytics(ctx, server, plan); err != nil {
+			return facts, nil, err
+		}
+	}
 	found, err := mysql.Rehearse(ctx, server.Direct(), plan)
 	if err != nil {
 		return facts, nil, err

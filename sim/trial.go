@@ -29,7 +29,7 @@ type trial struct {
 	architecture *results.Architecture
 
 	server containers.Server
-	// offload is nil unless the job finds its keys on the OLAP store.
+	// offload is nil unless the job or the analytics use the OLAP store.
 	offload *offloadPath
 }
 
@@ -97,8 +97,10 @@ func (t *trial) run(ctx context.Context) error {
 		return err
 	}
 	t.status("audit")
-	t.out.Audit, t.out.Invariants, err = mysql.Audit(ctx, t.server.Direct(), t.plan)
-	return err
+	if t.out.Audit, t.out.Invariants, err = mysql.Audit(ctx, t.server.Direct(), t.plan); err != nil {
+		return err
+	}
+	return t.auditAnalytics(ctx)
 }
 
 // prepare brings the server, and the OLAP store if there is one, to the state
@@ -113,7 +115,7 @@ func (t *trial) prepare(ctx context.Context) error {
 		return mysql.Warm(ctx, t.server.Direct(), t.plan)
 	}
 	fits, err := restore()
-	if err != nil || !offloads(t.plan) {
+	if err != nil || !offloads(t.plan) && !t.plan.AnalyticsOnOLAP() {
 		return err
 	}
 	t.status("snapshot")
