@@ -10,6 +10,7 @@ params:
   lots_each: 4          # lots of points that a customer starts with
   due_percent: 30       # customers with a lot that has expired
   today: 2027-01-31
+  long_ago: 2020-01-01 00:00:00   # when loaded rows were last changed, for a watermark sync
   rate: 400
   skew: 0.8             # of activity over customers; 0 is even
 sizes:
@@ -54,6 +55,7 @@ tables:
       email: text(8, 20) + "@example.com"
       address: text(50, 110)
       joined_on: add_days(today, -uniform(400, 4000))
+      updated_at: long_ago
 
   # Lots are numbered as they were earned, so a customer's lots lie far apart,
   # and only the oldest can be due.
@@ -80,6 +82,7 @@ tables:
       remaining: earned
       expires_on: "add_days(today, due ? -uniform(0, 30) : uniform(1, 365))"
       receipt: uuid()
+      updated_at: long_ago
 
   # No unique key guards the ledger: the audit must be able to see a lot expire twice.
   expiry_ledger:
@@ -257,3 +260,9 @@ variants:
     job:
       <<: *tuned
       find_on: olap
+
+  offloaded-paced:
+    description: offloaded-tuned at a fixed pace, which takes longer and is gentler each second.
+    extends: offloaded-tuned
+    job:
+      pace: 9000
