@@ -126,6 +126,9 @@ func limitInWords(v *variant) string {
 	}
 }
 
+// thinHeadroom is about the width of an interval on a quiet machine.
+const thinHeadroom = 1.15
+
 func (p *capacityPage) doubts() []string {
 	var doubts []string
 	if p.predicted() {
@@ -139,6 +142,9 @@ func (p *capacityPage) doubts() []string {
 		c := v.Capacity
 		for _, reason := range c.Unfinished() {
 			doubts = append(doubts, v.Name+": "+reason+".")
+		}
+		if limit := c.Limit; v.Decision() == results.Go && limit.Breaks > 0 && limit.Holds < thinHeadroom*c.Own.Rate {
+			doubts = append(doubts, v.Name+": a go with so little headroom may not survive a slower day.")
 		}
 		if below := c.Between(0, c.Limit.Holds); below[results.Missed] > 0 {
 			doubts = append(doubts, fmt.Sprintf("%s: missed the SLO %s at or below its capacity, so something besides the rate disturbs it.",
@@ -233,11 +239,11 @@ func (p *capacityPage) Probes() table {
 }
 
 // write puts the page into plain text or Markdown.
-func (p *capacityPage) write(out document) {
+func (p *capacityPage) write(out document, text func(cell) string) {
 	v := p.Verdict()
 	out.title(p.Scenario + ": " + v.Headline)
 	out.paragraph(strings.Join(p.Facts(), ", "))
-	out.table(p.Limits(), cell.inFull)
+	out.table(p.Limits(), text)
 	out.paragraph(p.Key())
 	for _, finding := range v.Findings {
 		out.paragraph(finding.Lead + " " + finding.Text)
@@ -245,8 +251,8 @@ func (p *capacityPage) write(out document) {
 	for _, a := range p.Advice() {
 		out.title(a.Title)
 		out.table(a.Table, cell.inFull)
-		for _, text := range a.Text {
-			out.paragraph(text)
+		for _, paragraph := range a.Text {
+			out.paragraph(paragraph)
 		}
 		out.bullets("Assumptions", a.Assumptions)
 	}

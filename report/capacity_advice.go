@@ -114,7 +114,9 @@ func (p *capacityPage) hardware() advice {
 				nearest := slices.MaxFunc(misses, func(a, b results.Probe) int {
 					return cmp.Or(cmp.Compare(a.Setting.CPUs, b.Setting.CPUs), cmp.Compare(a.Setting.MemoryBytes, b.Setting.MemoryBytes))
 				})
-				a.Text = append(a.Text, fmt.Sprintf("%s: with %s (%s) it missed: %s.", v.Name, smaller.what, shape(nearest.Setting), nearest.Reason))
+				tally := c.Tally(nearest.Setting)
+				a.Text = append(a.Text, fmt.Sprintf("%s: with %s (%s) it missed %s: %s.", v.Name, smaller.what, shape(nearest.Setting),
+					results.InTrials(tally[results.Missed], tally.Valid()), nearest.Reason))
 			}
 		}
 	}

@@ -65,11 +65,12 @@ func TestAStoredSearchGivesTheCapacityPage(t *testing.T) {
 	r := reread(t, searched())
 	for _, write := range []writer{HTML, Markdown, Terminal} {
 		contains(t, oneLine(written(t, write, r)), "At 500/s: go for beta and gamma; no-go for alpha.", "36 measured trials",
-			"Keeps the SLO at 1,000/s and misses it at 1,100/s.", "What ran out: CPU", "0.5×", "under 4.4×", "kept in 3 of 3 trials",
+			"Keeps the SLO at 1,000/s and misses it at 1,100/s.", "What ran out: CPU", "0.5×",
 			"--set job.pace=4000", "beta: nothing tried was clearly faster", "alpha: with fewer cores (2 cores and 2.0 GiB) it missed",
 			"210 EUR", "all month (beta) costs 30 EUR a month less than offloading for the peak (gamma)", "!redicted")
 	}
 	contains(t, written(t, HTML, r), "p99 latency (ms, log scale) against the rate", "Job throughput (keys/s, log scale) against the rate")
+	contains(t, written(t, Markdown, r), "4× (under 4.4×)", "kept in 3 of 3 trials")
 	contains(t, written(t, JSON, r), "no-go for alpha")
 }
 
@@ -86,6 +87,7 @@ func TestTheCapacityPageClaimsOnlyWhatWasFound(t *testing.T) {
 		"not the server's: at 275/s it ran late": func(c *results.Capacity) {
 			c.Limit.Ending, c.Limit.Obstacle = results.Unmeasured, "at 275/s it ran late"
 		},
+		"so little headroom":      func(c *results.Capacity) { c.Own.Rate = 250 },
 		"No trial judged the SLO": func(c *results.Capacity) { *c = results.Capacity{Own: c.Own, Confirm: 3} },
 	} {
 		r := searched()

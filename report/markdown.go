@@ -16,7 +16,7 @@ func Markdown(w io.Writer, rs ...*results.Result) error {
 	s := h.latest()
 	var out markdown
 	if p := s.Capacity(); p != nil {
-		p.write(&out)
+		p.write(&out, cell.inFull)
 		return out.flush(w)
 	}
 	v := s.Verdict()

@@ -16,7 +16,7 @@ func Terminal(w io.Writer, rs ...*results.Result) error {
 	var out terminal
 	for _, s := range each(rs, newStudy) {
 		if p := s.Capacity(); p != nil {
-			p.write(&out)
+			p.write(&out, func(c cell) string { return c.Text })
 			continue
 		}
 		v := s.Verdict()

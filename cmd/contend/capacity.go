@@ -47,6 +47,7 @@ from "contend calibrate" needs no server, and its results are marked as predicte
 	flags.Float64Var(&f.search.MinRate, "min-rate", 0, "the lowest `RATE` to try (default: a sixteenth of the scenario's)")
 	flags.Float64Var(&f.search.MaxRate, "max-rate", 0, "the highest `RATE` to try")
 	flags.BoolVar(&f.search.Tune, "tune", false, "also search batch size, workers and pace for the fastest job inside the SLO")
+	flags.BoolVar(&f.search.Frontier, "frontier", false, "also find the highest rate beside a faster job and two slower ones")
 	flags.BoolVar(&f.hardware, "hardware", false, "also search for the smallest server that holds (default: on if the scenario has prices)")
 	flags.IntVar(&f.maxCPUs, "max-cpus", 0, "the most cores for --hardware (default: all of this machine's but one; 128 on a model)")
 	flags.Int64Var(&f.maxGiB, "max-gib", 0, "the most memory for --hardware, in GiB (default: half of this machine's; 1024 on a model)")
@@ -112,8 +113,8 @@ func (f *capacityFlags) check(cmd *cobra.Command) error {
 	switch {
 	case s.Budget < s.Confirm || s.Budget > usualBudget(maxTrials):
 		return badInput(fmt.Errorf("--max-trials: got %d, want from the %d that must agree up to %d", s.Budget, s.Confirm, usualBudget(maxTrials)))
-	case s.Tune && !slices.ContainsFunc(s.Plans, func(p *scenarios.Plan) bool { return p.Job != nil }):
-		return badInput(errors.New("--tune: there is no job to tune; add `job:` to the scenario"))
+	case (s.Tune || s.Frontier) && !slices.ContainsFunc(s.Plans, func(p *scenarios.Plan) bool { return p.Job != nil }):
+		return badInput(errors.New("--tune and --frontier change the job, and there is none; add `job:` to the scenario"))
 	case !f.hardware && (given("max-cpus") || given("max-gib")):
 		return badInput(errors.New("--max-cpus and --max-gib bound the search that --hardware=false turns off"))
 	}

@@ -38,7 +38,8 @@ type Search struct {
 	Budget int
 	// MinRate and MaxRate bound the rates tried; zero takes the default.
 	MinRate, MaxRate float64
-	Tune             bool
+	// Tune asks for the fastest job, and Frontier for the highest rate beside faster and slower jobs.
+	Tune, Frontier bool
 	// Machine, if set, asks for the smallest hardware within it.
 	Machine *Machine
 
@@ -89,16 +90,29 @@ func (s *Search) run(ctx context.Context, result *results.Result) error {
 		}
 	}
 	for _, v := range subjects {
-		if s.Tune && v.plan.Job != nil {
-			if err := v.ask(ctx, v.tune); err != nil {
+		if err := v.askFurther(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// askFurther answers the questions that follow the highest rate.
+func (v *subject) askFurther(ctx context.Context) error {
+	if v.Tune && v.plan.Job != nil {
+		if err := v.ask(ctx, v.tune); err != nil {
+			return err
+		}
+	}
+	if v.Frontier && v.plan.Job != nil {
+		for _, job := range v.frontierJobs() {
+			if err := v.ask(ctx, v.traceWith(job)); err != nil {
 				return err
 			}
 		}
-		if s.Machine != nil {
-			if err := v.ask(ctx, v.size); err != nil {
-				return err
-			}
-		}
+	}
+	if v.Machine != nil {
+		return v.ask(ctx, v.size)
 	}
 	return nil
 }

@@ -180,7 +180,7 @@ func TestTuningComesNearTheFastestJobInsideTheSLO(t *testing.T) {
 			t.Fatalf("from %q: got %+v", start, c.Tuning)
 		}
 		speed, _ := c.Throughput(*c.Tuning.Best)
-		if speed > 11_000 || speed < 0.75*11_000 || c.Tally(*c.Tuning.Best) != (results.Tally{results.Kept: 3}) {
+		if speed > 11_000 || speed < 0.75*11_000 || c.Tally(*c.Tuning.Best)[results.Kept] < 3 {
 			t.Errorf("from %q: %+v does %v keys a second", start, *c.Tuning.Best, speed)
 		}
 	}
@@ -196,6 +196,22 @@ func TestTuningPacesAJobThatNoBatchSizeTames(t *testing.T) {
 	s.Tune = true
 	if tuning := run(t, s).Variants[0].Capacity.Tuning; tuning.Best == nil || tuning.Best.Pace > 600 || tuning.Best.Pace < 500 {
 		t.Errorf("got %+v", tuning.Best)
+	}
+}
+
+func TestTheFrontierFindsTheLimitBesideFasterAndSlowerJobs(t *testing.T) {
+	s := newSearch(t, &server{}, inline, "job.workers=8", "slo.job.seconds=40")
+	s.Frontier = true
+	c := run(t, s).Variants[0].Capacity
+	limits := map[float64]float64{}
+	for _, setting := range c.Settings() {
+		if speed, _ := c.Throughput(setting); c.Tally(setting).Clean() {
+			limits[speed] = max(limits[speed], setting.Rate)
+		}
+	}
+	// Twice the workers leave no room for traffic, and a quarter of the speed would miss the deadline.
+	if len(limits) != 2 || limits[8000] != 771 || limits[4000] != 1190 {
+		t.Errorf("got %v, want just under 800 beside 8000 keys a second, and 1200 beside 4000", limits)
 	}
 }
 
@@ -253,6 +269,10 @@ func TestWhatRanOut(t *testing.T) {
 		}
 		if got := (symptoms{m, plan, c.cores}).cause([]string{c.bound}); got.Resource != c.want {
 			t.Errorf("%+v: got %+v", c, got)
+		}
+		m["traffic.lag_p99_ms"], m["traffic.p99_ms"] = 30, 100
+		if got := (symptoms{m, plan, c.cores}).cause([]string{c.bound}); got.Resource == results.ResourceDisk {
+			t.Errorf("%+v: on a busy host, got %+v", c, got)
 		}
 	}
 }

@@ -22,6 +22,8 @@ const (
 	saturated = 0.85
 	// dominant is the share of the time that singles out one kind of wait.
 	dominant = 0.5
+	// starved is the share of the latency from which the generator's own lag casts doubt on the host.
+	starved = 0.2
 )
 
 func because(resource results.Resource, format string, args ...any) results.Cause {
@@ -83,6 +85,9 @@ func (s symptoms) bottleneck() results.Cause {
 			results.Number(min(busy, pool)), results.Number(pool), results.Number(load))
 	case !hasCPU:
 		return because(results.ResourceUnclear, "not locks or connections, and the server's CPU could not be measured")
+	case m["traffic.lag_p99_ms"] > starved*m["traffic.p99_ms"]:
+		// Sessions that wait for a busy host's cores would pass for waiting on the disk.
+		return because(results.ResourceUnclear, "the generator too ran %s late, so the host may be busy", results.UnitMilliseconds.Format(m["traffic.lag_p99_ms"]))
 	case load > 0 && load-locked-cpu >= dominant*load:
 		return because(results.ResourceDisk, "%s of the sessions' time went neither on CPU nor in row locks, which leaves reads and commits; CPU stood at %s",
 			percent((load-locked-cpu)/load), percent(cpu/s.cores))

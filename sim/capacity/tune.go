@@ -23,7 +23,7 @@ func (v *subject) tune(ctx context.Context) error {
 	v.Tuning = &results.Tuning{Ending: results.Unsettled}
 	defer func() {
 		for _, s := range v.contenders() {
-			if v.Tally(s)[results.Kept] >= v.Search.Confirm {
+			if v.proven(s) {
 				v.Tuning.Best = &s
 				return
 			}
@@ -136,10 +136,23 @@ func (v *subject) contenders() []results.Setting {
 	return settings
 }
 
+// proven reports whether a contender has had enough trials. Among many close
+// to the SLO one will keep it a few times by luck, so each rival that both kept
+// and missed it asks for one more, up to twice the usual number.
+func (v *subject) proven(s results.Setting) bool {
+	fickle := 0
+	for _, rival := range v.jobSettings() {
+		if t := v.Tally(rival); t[results.Kept] > 0 && missed(t) {
+			fickle++
+		}
+	}
+	return v.Tally(s)[results.Kept] >= v.Search.Confirm+min(fickle, v.Search.Confirm)
+}
+
 func (v *subject) confirmFastest(ctx context.Context) error {
 	for {
 		contenders := v.contenders()
-		if len(contenders) == 0 || v.Tally(contenders[0])[results.Kept] >= v.Search.Confirm {
+		if len(contenders) == 0 || v.proven(contenders[0]) {
 			return nil
 		}
 		if err := v.try(ctx, contenders[0]); err != nil {
