@@ -46,6 +46,12 @@ type Shape struct {
 	TCP bool
 }
 
+// MinMemory is about what MySQL needs before it has any buffer pool.
+const MinMemory = 512 << 20
+
+// BufferPoolBytes is the buffer pool that a memory limit gives a server.
+func BufferPoolBytes(memory int64) int64 { return max(memory/8, (memory-MinMemory)/4*3) }
+
 // Dataset is the content of a database. The zero Dataset is an empty database.
 type Dataset struct {
 	// Key names the content, Parent's included. Backends that can will cache it

@@ -21,6 +21,12 @@ func (a *Applier) Before(ctx context.Context) error {
 	return err
 }
 
+// After runs the job's after steps.
+func (a *Applier) After(ctx context.Context) error {
+	_, err := a.perform(ctx, "job.after", a.session.plan.Job.After, nil)
+	return err
+}
+
 // Stage runs the job's stage steps on a batch.
 func (a *Applier) Stage(ctx context.Context, batch Batch) error {
 	_, err := a.perform(ctx, "job.stage", a.session.plan.Job.Stage, &batch)

@@ -35,11 +35,7 @@ func pinned(sections ...string) settings {
 	return result
 }
 
-const (
-	// minMemory is about what MySQL needs before it has any buffer pool.
-	minMemory  = 512 << 20
-	bufferPool = "innodb_buffer_pool_size"
-)
+const bufferPool = "innodb_buffer_pool_size"
 
 var (
 	settingName = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
@@ -76,7 +72,7 @@ func isOff(value string) bool {
 func forTrial(program Program, memory int64, user settings) settings {
 	result := pinned("all", program.flavor())
 	if memory > 0 {
-		result[bufferPool] = strconv.FormatInt(max(memory/8, (memory-minMemory)/4*3), 10)
+		result[bufferPool] = strconv.FormatInt(containers.BufferPoolBytes(memory), 10)
 	}
 	for name, value := range user {
 		if name == "time_zone" {
@@ -108,9 +104,9 @@ func checkShape(shape containers.Shape) error {
 	switch {
 	case shape.CPUs < 0 || shape.MemoryBytes < 0 || shape.IOPS < 0 || shape.RoundTrip < 0:
 		return badShape("a server's CPUs, memory, IOPS and round trip cannot be negative")
-	case shape.MemoryBytes > 0 && shape.MemoryBytes < minMemory:
+	case shape.MemoryBytes > 0 && shape.MemoryBytes < containers.MinMemory:
 		return badShape("server memory: got %s, want at least %s; for a small cache set %s",
-			humanize.IBytes(uint64(shape.MemoryBytes)), humanize.IBytes(minMemory), bufferPool)
+			humanize.IBytes(uint64(shape.MemoryBytes)), humanize.IBytes(containers.MinMemory), bufferPool)
 	}
 	return nil
 }
