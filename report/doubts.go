@@ -24,6 +24,9 @@ func (s *study) doubts() []string {
 			add("%s: %s", list(who, nameOf), text)
 		}
 	}
+	if s.Predicted != nil {
+		doubts = append(doubts, predictedDoubt)
+	}
 	for _, v := range s.Variants {
 		if v.AuditFailed() {
 			add("%s: %s, so its figures are withheld.", v.Name, v.CheckAudits().Reason)
@@ -42,7 +45,7 @@ func (s *study) doubts() []string {
 	}
 	about(fmt.Sprintf("fewer than %d valid trials, too few to know the noise.", compare.MinTrials),
 		func(v *variant) bool { return len(v.ValidTrials()) < compare.MinTrials })
-	about("not audited, so the data may be wrong.", func(v *variant) bool { return !v.AuditsPassed() })
+	about("not audited, so the data may be wrong.", func(v *variant) bool { return !v.AuditsPassed() && s.Predicted == nil })
 	for _, m := range s.known("traffic.p99_ms", "job.seconds") {
 		about(fmt.Sprintf("%s varies more than %d-fold between trials.", m.Label, unsteady), func(v *variant) bool {
 			values := v.Values(m.Name)
@@ -59,9 +62,11 @@ func (s *study) doubts() []string {
 	}
 	var warnings []string
 	for _, v := range s.Ranked {
-		// Warnings often differ only in a figure; the list of trials has them all.
-		if all := v.warnings(); len(all) > 0 && !slices.Contains(warnings, all[0]) {
-			warnings = append(warnings, all[0])
+		// A measurement's warnings often differ only in a figure; the list of trials has them all.
+		for i, warning := range v.warnings() {
+			if (i == 0 || s.Predicted != nil) && !slices.Contains(warnings, warning) {
+				warnings = append(warnings, warning)
+			}
 		}
 	}
 	for _, warning := range warnings {

@@ -10,6 +10,9 @@ import (
 
 // JUnit writes a run's audits, validity and SLOs as JUnit XML.
 func JUnit(w io.Writer, r *results.Result) error {
+	if r.Predicted != nil {
+		return junit(w, "contend predict "+r.Scenario, r.Checks(true), []string{predictedDoubt})
+	}
 	return junit(w, "contend run "+r.Scenario, r.Checks(true), nil)
 }
 

@@ -30,6 +30,7 @@ func Markdown(w io.Writer, rs ...*results.Result) error {
 	if len(v.Gains) > 0 {
 		out.paragraph("Means of the valid trials, with the change against " + s.Baseline.Name + " and its 95% interval.")
 	}
+	s.writeBands(&out)
 	out.statements(v.Gains)
 	out.bullets(doubtsTitle, v.Doubts)
 	if len(h) > 1 {

@@ -31,7 +31,7 @@ func (s *study) Facts() []string {
 	} else if len(counts) > 0 {
 		facts = append(facts, span(counts, results.UnitCount)+" "+english.PluralWord(int(slices.Max(counts)), "trial", "")+" a variant")
 	}
-	return filter(append(facts, s.date()), func(fact string) bool { return fact != "" })
+	return filter(slices.Concat([]string{s.origin()}, facts, []string{s.date()}), func(fact string) bool { return fact != "" })
 }
 
 func (s *study) date() string {

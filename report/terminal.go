@@ -26,6 +26,7 @@ func Terminal(w io.Writer, rs ...*results.Result) error {
 		if times := s.QueryTimes(); len(times.Rows) > 0 {
 			out.table(times, func(c cell) string { return c.Text })
 		}
+		s.writeBands(&out)
 		out.paragraph(v.Headline)
 		for _, statement := range append(v.Findings, v.Gains...) {
 			out.paragraph(statement.Lead + " " + statement.Text)

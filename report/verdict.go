@@ -38,7 +38,7 @@ func (s *study) Verdict() verdict {
 	if p := s.Capacity(); p != nil {
 		return p.Verdict()
 	}
-	return verdict{s.headline(), slices.Concat(s.offloading(), s.leaders(), s.misses()), s.gains(), s.doubts()}
+	return verdict{s.marked(s.headline()), slices.Concat(s.offloading(), s.leaders(), s.misses()), s.gains(), s.doubts()}
 }
 
 func (s *study) standing(want results.Standing) []*variant {

@@ -79,6 +79,9 @@ func (r *Result) StoppedCheck() Check {
 
 // CheckAudits is Broken when any trial violated an invariant.
 func (v *Variant) CheckAudits() Check {
+	if len(v.Trials) > 0 && v.Trials[0].Simulated > 0 {
+		return Check{v.Name, "audit", Pass, "a prediction is not audited"}
+	}
 	if !v.AuditFailed() {
 		return Check{v.Name, "audit", Pass, "no audit failed"}
 	}

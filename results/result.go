@@ -24,6 +24,8 @@ type Result struct {
 	// Stopped says why the run ended before its last trial.
 	Stopped     string      `json:"stopped,omitempty"`
 	Environment Environment `json:"environment"`
+	// Predicted is set when the trials are simulations and not measurements.
+	Predicted *Prediction `json:"predicted,omitempty"`
 	// Variants holds the baseline first.
 	Variants []Variant `json:"variants"`
 	Warnings []string  `json:"warnings,omitempty"`

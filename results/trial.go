@@ -25,6 +25,9 @@ type Trial struct {
 	// Invalid gives the reasons when Valid is false.
 	Invalid []string `json:"invalid,omitempty"`
 	Metrics Metrics  `json:"metrics"`
+	// Simulated is 0 in a measurement. In a prediction it is the share of the
+	// measured window that was simulated; the rest is extrapolated.
+	Simulated float64 `json:"simulated,omitempty"`
 
 	Invariants []Invariant `json:"invariants,omitempty"`
 	// Latency holds the measured window's histograms under the metric prefixes

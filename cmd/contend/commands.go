@@ -20,6 +20,10 @@ func commands() []*cobra.Command {
 		newReplayCommand(),
 		newExploreCommand(),
 
+		// The simulator.
+		newCalibrateCommand(),
+		newPredictCommand(),
+
 		// Servers and workers.
 		newWorkerCommand(),
 		newCleanCommand(),

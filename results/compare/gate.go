@@ -116,6 +116,10 @@ func Gate(base, candidate *results.Result, selection Selection, rules []Rule) (*
 		v.Comparisons = append(v.Comparisons, Comparison{pair.Base.Name, pair.Candidate.Name, findings, pair.Differences()})
 	}
 	v.conclude()
+	if base.Predicted != nil || candidate.Predicted != nil {
+		v.Reason += " (predicted, not measured)"
+		v.Notes = append(v.Notes, "a prediction's trials are seeds of the simulator: the intervals leave out the model's error, and no audit stands behind them")
+	}
 	return v, nil
 }
 

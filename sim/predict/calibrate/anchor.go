@@ -1,0 +1,126 @@
+package calibrate
+
+import (
+	"context"
+	"maps"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/contend-lab/contend/results"
+	"github.com/contend-lab/contend/scenarios"
+	"github.com/contend-lab/contend/sim/predict"
+)
+
+// firstRound gives calibration other arrivals than any run or validation has.
+const firstRound = 1001
+
+// anchorPlan is the plan with its windows cut short.
+func (c *calibration) anchorPlan() *scenarios.Plan {
+	plan := *c.plan
+	limit := func(d *scenarios.Duration, most time.Duration) { *d = min(*d, scenarios.Duration(c.span(most))) }
+	traffic := &plan.Spec.Traffic
+	limit(&traffic.Warmup, time.Second)
+	limit(&traffic.Baseline, 2*time.Second)
+	limit(&traffic.Duration, 4*time.Second)
+	limit(&traffic.Drain, time.Second)
+	if plan.Job != nil {
+		job := *plan.Spec.Job
+		job.Timeout, plan.Spec.Job = min(job.Timeout, scenarios.Duration(20*time.Second)), &job
+		plan.Spec.Snapshot.Age = min(plan.Spec.Snapshot.Age, scenarios.Duration(10*time.Second))
+	}
+	return &plan
+}
+
+// anchor measures real trials, and scales the model's CPU costs until they add
+// up to the CPU time that those used. Nothing is fitted to their latencies, lock
+// waits or deadlocks, which only widen the error bands.
+func (c *calibration) anchor(ctx context.Context, model *predict.Model) error {
+	plan := c.anchorPlan()
+	var trials []results.Trial
+	for i := range c.Trials {
+		trial, err := c.Lab.Trial(ctx, plan, firstRound+i)
+		if err != nil {
+			return err
+		}
+		if trial.Audit == results.AuditFail {
+			return predict.ErrAuditFailed
+		}
+		if _, finished := trial.Metrics["job.seconds"]; !finished && plan.Job != nil {
+			c.note("Calibration saw only the start of the job (%s).", strings.Join(trial.Invalid, "; "))
+		} else if !trial.Valid {
+			c.note("The machine was busy during calibration, which makes its costs doubtful; calibrate again.")
+		}
+		trials, c.Measured = append(trials, trial), append(c.Measured, essentials(trial.Metrics))
+	}
+	if plan.Job != nil && plan.Job.FindOn == scenarios.OnOLAP {
+		c.Offload = &predict.Offload{Sync: phase(trials, results.PhaseSync), Find: phase(trials, results.PhaseFind), Stage: phase(trials, results.PhaseStage)}
+	}
+	c.status("fitting")
+	const steps, seeds = 6, 3
+	for step := 0; ; step++ {
+		c.Simulated = nil
+		var outcome predict.Outcome
+		for i := range max(seeds, c.Trials) {
+			var err error
+			if outcome, err = model.Simulate(ctx, plan, firstRound+i, predict.Effort); err != nil {
+				return err
+			}
+			c.Simulated = append(c.Simulated, essentials(outcome.Trial.Metrics))
+		}
+		if step == steps {
+			c.Bottleneck = outcome.Bottleneck
+			return nil
+		}
+		c.adjust()
+	}
+}
+
+// adjust moves each factor by the ratio of what was measured to what was simulated.
+func (c *calibration) adjust() {
+	scale := func(factor *float64, measure func(trials []results.Metrics) float64) {
+		if ratio := measure(c.Measured) / measure(c.Simulated); ratio > 0 && !math.IsInf(ratio, 0) {
+			*factor = min(max(*factor*ratio, 0.25), 8)
+		}
+	}
+	per := func(total, count string) func([]results.Metrics) float64 {
+		return func(trials []results.Metrics) float64 {
+			return predict.MeanOf(trials, total) / predict.MeanOf(trials, count)
+		}
+	}
+	if c.plan.Job == nil {
+		scale(&c.TrafficCPU, per("db.cpu_seconds", "traffic.committed"))
+		return
+	}
+	scale(&c.TrafficCPU, per("baseline.db.cpu_seconds", "baseline.traffic.committed"))
+	scale(&c.JobCPU, per("db.cpu_seconds", "job.keys"))
+	if c.Offload != nil {
+		// Hand-over is the time that the real job took beyond the model's, and no
+		// more than the offload path's own CPU time can account for.
+		batches := predict.MeanOf(c.Measured, "job.batches")
+		late := (predict.MeanOf(c.Measured, "job.seconds") - predict.MeanOf(c.Simulated, "job.seconds")) * float64(c.plan.Job.Workers) / batches
+		if handOver := min(c.Offload.HandOver+late, predict.MeanOf(c.Measured, "olap.cpu_seconds")/batches); !math.IsNaN(handOver) {
+			c.Offload.HandOver = max(handOver, 0)
+		}
+	}
+}
+
+// essentials drops the metrics of single transactions.
+func essentials(metrics results.Metrics) results.Metrics {
+	maps.DeleteFunc(metrics, func(name string, _ float64) bool {
+		return strings.Count(strings.TrimPrefix(name, "baseline."), ".") > 1
+	})
+	return metrics
+}
+
+// phase is the mean length of a phase of the job.
+func phase(trials []results.Trial, name string) (seconds float64) {
+	for _, trial := range trials {
+		for _, p := range trial.Phases {
+			if p.Name == name {
+				seconds += (p.End - p.Start) / float64(len(trials))
+			}
+		}
+	}
+	return seconds
+}
