@@ -149,6 +149,7 @@ func TestMistakesNameFileLineAndRemedy(t *testing.T) {
 		{"extends: tuned", "extends: tunde", `billing.yaml:43: variants.wide.extends: unknown variant "tunde"; did you mean "tuned"?`},
 		{"plain: {}", "plain: {extends: plain}", "in a circle"},
 		{"name: billing", "name: bill\xe9", "billing.yaml:2: not UTF-8 text"},
+		{"  rate: 500", "\u00a0 rate: 500", "billing.yaml:20: a no-break space"},
 		{"slo:", "---\nslo:", "a second document"},
 	} {
 		text := billing(t, c[0], c[1])

@@ -3,6 +3,7 @@ package document
 import (
 	"bytes"
 	"errors"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -26,6 +27,9 @@ const (
 // QuoteHint is the remedy for text that YAML took for structure.
 const QuoteHint = `text that holds ": " or " #", or starts with a symbol, must be in double quotes or in a block after "|"`
 
+// strayBlank is a no-break space where YAML needs a plain one.
+var strayBlank = regexp.MustCompile(`^ *(- *)?([\w.-]+:)?\x{A0}`)
+
 // Parse reads one YAML document whose values lie under the given path.
 func Parse(file, path string, data []byte) (*Node, error) {
 	top := Place{File: file}
@@ -40,6 +44,9 @@ func Parse(file, path string, data []byte) (*Node, error) {
 	for i, line := range bytes.Split(data, []byte("\n")) {
 		if !utf8.Valid(line) || bytes.ContainsAny(line, "\x00\uFFFD") {
 			return nil, Place{File: file, Line: i + 1}.Errorf("not UTF-8 text; save the file as UTF-8")
+		}
+		if strayBlank.Match(line) {
+			return nil, Place{File: file, Line: i + 1}.Errorf("a no-break space, as in text copied from a web page; use plain spaces")
 		}
 	}
 	tokens := lexer.Tokenize(string(data))
