@@ -128,27 +128,32 @@ func (j *Job) query(context.Context) (Batches, error) {
 
 // FindRows runs the job's find on a connection.
 func FindRows(conn Conn, plan *scenarios.Plan) (columns []string, rows [][]scenarios.Value, err error) {
+	columns, err = scanFind(conn, plan, func(row []scenarios.Value) { rows = append(rows, row) })
+	return columns, rows, err
+}
+
+func scanFind(conn Conn, plan *scenarios.Plan, each func(row []scenarios.Value)) (columns []string, err error) {
 	job := plan.Job
 	args, err := Arguments(plan, plan.NewScope(0), job.Find, nil)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err = conn.SetIsolation(job.Isolation); err == nil {
-		columns, err = conn.Scan(job.Find, args, func(row []scenarios.Value) { rows = append(rows, row) })
+		columns, err = conn.Scan(job.Find, args, each)
 	}
 	if err != nil {
-		return nil, nil, &StepError{Label: job.Find.Label, Path: job.Find.Path, Err: err}
+		return nil, &StepError{Label: job.Find.Label, Path: job.Find.Path, Err: err}
 	}
 	if len(columns) < job.KeyColumns {
-		return nil, nil, plan.Errorf([]string{"job", "key_columns"}, "got %d, but find returns only %d columns", job.KeyColumns, len(columns))
+		return nil, plan.Errorf([]string{"job", "key_columns"}, "got %d, but find returns only %d columns", job.KeyColumns, len(columns))
 	}
 	for i, name := range columns {
 		if slices.Index(columns, name) < i {
-			return nil, nil, plan.Errorf(job.Find.Path, "two columns are named %q; rename one with AS", name)
+			return nil, plan.Errorf(job.Find.Path, "two columns are named %q; rename one with AS", name)
 		}
 		if name == scenarios.VarBatch || name == scenarios.VarKeys || name == scenarios.VarRows {
-			return nil, nil, plan.Errorf(job.Find.Path, "the column %q would be hidden by the batch's own :%[1]s; rename it with AS", name)
+			return nil, plan.Errorf(job.Find.Path, "the column %q would be hidden by the batch's own :%[1]s; rename it with AS", name)
 		}
 	}
-	return columns, rows, nil
+	return columns, nil
 }

@@ -14,7 +14,7 @@ type Inspector func(conn Conn, s *scenarios.Statement, args []scenarios.Value) e
 // have met a duplicate key by chance; all of them failing is a mistake.
 const rehearsals = 10
 
-// Rehearse runs a few requests of each kind and the job's first batch, and has
+// Rehearse runs a few requests of each kind and one batch of the job, and has
 // the server inspect every statement, also those that a condition held back. It
 // changes the data. It returns how many rows the job's find gave.
 func Rehearse(ctx context.Context, env Env, plan *scenarios.Plan, inspect Inspector) (found int, err error) {
@@ -68,7 +68,13 @@ func rehearseJob(ctx context.Context, a *Applier, inspect Inspector) (int, error
 	if err := try("job.before", job.Before, nil); err != nil {
 		return 0, err
 	}
-	columns, rows, err := FindRows(s.conn, s.plan)
+	var rows [][]scenarios.Value
+	found := 0
+	columns, err := scanFind(s.conn, s.plan, func(row []scenarios.Value) {
+		if found++; found <= job.Batch {
+			rows = append(rows, row)
+		}
+	})
 	if err != nil {
 		return 0, err
 	}
@@ -85,7 +91,7 @@ func rehearseJob(ctx context.Context, a *Applier, inspect Inspector) (int, error
 	if err != nil {
 		return 0, err
 	}
-	return len(rows), try("job.after", job.After, nil)
+	return found, try("job.after", job.After, nil)
 }
 
 // inspect goes through all steps, whatever their conditions, with the variables
