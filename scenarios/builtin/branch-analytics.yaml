@@ -136,6 +136,7 @@ traffic:
           FROM accounts WHERE id IN (:payer, :payee)
 
 # Two wide questions, two narrow ones, and a drill-down that no aggregate can answer.
+# They sum before they join, which lets MySQL read only a range of one index.
 analytics:
   streams: 2
   think: 100ms
@@ -163,15 +164,18 @@ analytics:
         since: add_days(today, -uniform(7, 60))
         until: add_days(since, 7)
       sql: |
-        SELECT b.name AS branch, SUM(ABS(p.cents)) AS turnover
-        FROM branches b JOIN postings p ON p.branch_id = b.id
-        WHERE b.region_id = :region AND p.posted_at >= :since AND p.posted_at < :until
-        GROUP BY b.name ORDER BY turnover DESC, branch LIMIT 10
+        SELECT b.name AS branch, p.turnover
+        FROM (SELECT branch_id, SUM(ABS(cents)) AS turnover
+              FROM postings WHERE posted_at >= :since AND posted_at < :until GROUP BY branch_id) p
+        JOIN branches b ON b.id = p.branch_id
+        WHERE b.region_id = :region ORDER BY p.turnover DESC, branch LIMIT 10
     today-so-far:
       sql: |
-        SELECT r.name AS region, HOUR(p.posted_at) AS posted_hour, COUNT(*) AS n, SUM(p.cents) AS net
-        FROM postings p JOIN branches b ON b.id = p.branch_id JOIN regions r ON r.id = b.region_id
-        WHERE p.posted_at >= :today GROUP BY r.name, posted_hour
+        SELECT r.name AS region, p.posted_hour, SUM(p.n) AS n, SUM(p.net) AS net
+        FROM (SELECT branch_id, HOUR(posted_at) AS posted_hour, COUNT(*) AS n, SUM(cents) AS net
+              FROM postings WHERE posted_at >= :today GROUP BY branch_id, posted_hour) p
+        JOIN branches b ON b.id = p.branch_id JOIN regions r ON r.id = b.region_id
+        GROUP BY r.name, p.posted_hour
     largest-postings:
       let:
         branch: uniform(1, branches)
