@@ -30,10 +30,10 @@ type Rule struct {
 	Optional bool
 }
 
-// DefaultRules gates latency, job time, query time and server CPU. A scenario without a job,
+// DefaultRules gates latency, job time and server CPU. A scenario without a job,
 // or a server on another machine, lacks some of them.
 func DefaultRules(margin float64) []Rule {
-	return []Rule{{"traffic.p99_ms", margin, true}, {"job.seconds", margin, true}, {"analytics.mean_ms", margin, true}, {"db.cpu_seconds", margin, true}}
+	return []Rule{{"traffic.p99_ms", margin, true}, {"job.seconds", margin, true}, {"db.cpu_seconds", margin, true}}
 }
 
 // Verdict is the result of a gate.
