@@ -22,7 +22,7 @@ func warehouses() *results.Result {
 			noise := 1 + 0.01*float64((round+i)%4)
 			v.Trials[round].Metrics = results.Metrics{
 				queryTime: truth.ms * noise, "analytics.by<region>.mean_ms": truth.ms * noise, storage: truth.bytes, freshness: truth.age * noise,
-				"traffic.p99_ms": 8 * noise, "harm.cpu_seconds": noise, "db.load_mean": noise, "olap.cpu_seconds": noise,
+				"traffic.p99_ms": 8 * noise, "harm.cpu_seconds": noise, "harm.disk_bytes": -truth.bytes * noise, "db.load_mean": noise, "olap.cpu_seconds": noise,
 			}
 		}
 	}
@@ -39,6 +39,9 @@ func TestAnalyticsVerdictNamesOnlyClearLeaders(t *testing.T) {
 			if !strings.Contains(strings.Replace(text, "gamma or beta", "beta or gamma", 1), want) {
 				t.Errorf("the %s report lacks %q", format, want)
 			}
+		}
+		if strings.Contains(text, "and extra DB disk I/O") {
+			t.Errorf("the %s report's verdict weighs the traffic's flushes", format)
 		}
 		if job := regexp.MustCompile(`(?i).{0,40}\bjob\b.{0,40}`).FindString(text); job != "" {
 			t.Errorf("the %s report speaks of a job: %s", format, job)

@@ -82,10 +82,12 @@ func (s *study) keyMetrics() []results.Metric {
 	if slices.ContainsFunc(s.values(lostRequests), func(n float64) bool { return n > 0 }) {
 		names = append(names, lostRequests)
 	}
-	// Analytical queries take no row locks, and their harm is in the totals.
-	if s.has("job.seconds") || !s.has(queryTime) {
-		names = append(names, "db.load_peak", "db.deadlocks", "db.lock_wait_seconds")
+	if s.has(queryTime) && !s.has("job.seconds") {
+		// Queries take no row locks and dirty no pages, so the excess in disk writes
+		// says only how many of InnoDB's flushes happened to fall in each window.
+		return s.known(append(names, "db.disk_read_bytes", "harm.slow_requests", "harm.cpu_seconds")...)
 	}
+	names = append(names, "db.load_peak", "db.deadlocks", "db.lock_wait_seconds")
 	if !s.has("harm.cpu_seconds") {
 		names = append(names, "db.cpu_seconds")
 	}
