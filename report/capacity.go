@@ -35,11 +35,9 @@ func (s *study) Capacity() *capacityPage {
 
 func perSecond(rate float64) string { return results.UnitPerSecond.Format(rate) }
 
-func (p *capacityPage) predicted() bool { return p.Searched[0].Capacity.Predicted }
-
 // basis is how the figures were come by.
 func (p *capacityPage) basis() string {
-	if p.predicted() {
+	if p.Predicted != nil {
 		return "predicted"
 	}
 	return "measured"
@@ -79,12 +77,8 @@ func (p *capacityPage) Verdict() verdict {
 			parts = append(parts, string(decision)+" for "+list(who, nameOf))
 		}
 	}
-	lead := "At "
-	if p.predicted() {
-		lead = "Predicted at "
-	}
 	return verdict{
-		Headline: lead + p.OwnRate() + ": " + strings.Join(parts, "; ") + ".",
+		Headline: p.marked("At " + p.OwnRate() + ", " + strings.Join(parts, "; ") + "."),
 		Findings: each(p.Searched, func(v *variant) statement { return statement{Lead: v.Name + ".", Text: limitInWords(v), Variant: v} }),
 		Doubts:   p.doubts(),
 	}
@@ -131,8 +125,8 @@ const thinHeadroom = 1.15
 
 func (p *capacityPage) doubts() []string {
 	var doubts []string
-	if p.predicted() {
-		doubts = append(doubts, "Every figure is predicted by a model. The intervals show the noise between its trials, not its error.")
+	if p.Predicted != nil {
+		doubts = append(doubts, "These figures are simulated, and nothing was audited. The intervals show the chance between seeds, not the model's error.")
 	}
 	if p.Stopped != "" {
 		doubts = append(doubts, heading(p.StoppedCheck().Reason)+".")

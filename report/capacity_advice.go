@@ -162,7 +162,7 @@ func (p *capacityPage) costs() advice {
 	assume("Storage, I/O, replicas and the work of building a variant are not priced.")
 	a.Text = []string{scaleOrOffload(priced)}
 	if unpriced := filter(p.Searched, func(v *variant) bool { return !slices.Contains(priced, v) }); len(unpriced) > 0 {
-		a.Text = append(a.Text, "Not priced, for want of hardware that was seen to hold: "+list(unpriced, nameOf)+".")
+		a.Text = append(a.Text, "Not priced, for want of hardware that holds: "+list(unpriced, nameOf)+".")
 	}
 	return a
 }

@@ -64,7 +64,7 @@ func reread(t *testing.T, r *results.Result) *results.Result {
 func TestAStoredSearchGivesTheCapacityPage(t *testing.T) {
 	r := reread(t, searched())
 	for _, write := range []writer{HTML, Markdown, Terminal} {
-		contains(t, oneLine(written(t, write, r)), "At 500/s: go for beta and gamma; no-go for alpha.", "36 measured trials",
+		contains(t, oneLine(written(t, write, r)), "At 500/s, go for beta and gamma; no-go for alpha.", "36 measured trials",
 			"Keeps the SLO at 1,000/s and misses it at 1,100/s.", "What ran out: CPU", "0.5×",
 			"--set job.pace=4000", "beta: nothing tried was clearly faster", "alpha: with fewer cores (2 cores and 2.0 GiB) it missed",
 			"210 EUR", "all month (beta) costs 30 EUR a month less than offloading for the peak (gamma)", "!redicted")
@@ -76,12 +76,11 @@ func TestAStoredSearchGivesTheCapacityPage(t *testing.T) {
 
 func TestTheCapacityPageClaimsOnlyWhatWasFound(t *testing.T) {
 	for want, change := range map[string]func(*results.Capacity){
-		"Predicted at 500/s":                 func(c *results.Capacity) { c.Predicted = true },
 		"each rate is its peak":              func(c *results.Capacity) { c.Profile = true },
 		"≥ 250/s":                            func(c *results.Capacity) { c.Limit.Breaks = 0 },
 		"Misses the SLO even at 275/s":       func(c *results.Capacity) { c.Limit.Holds = 0 },
 		"Nothing is claimed for a larger":    func(c *results.Capacity) { c.Hardware.Smallest = nil },
-		"that was seen to hold: alpha":       func(c *results.Capacity) { c.Cost = nil },
+		"that holds: alpha":                  func(c *results.Capacity) { c.Cost = nil },
 		"The audit failed, at 275/s":         func(c *results.Capacity) { c.Probes[4].Audit = results.AuditFail },
 		"missed the SLO in 1 of 3 trials at": func(c *results.Capacity) { c.Probes[1].Standing = results.Missed },
 		"not the server's: at 275/s it ran late": func(c *results.Capacity) {
@@ -96,6 +95,14 @@ func TestTheCapacityPageClaimsOnlyWhatWasFound(t *testing.T) {
 		if page := written(t, HTML, r); notANumber.MatchString(page) {
 			t.Errorf("%s: %s", want, notANumber.FindString(page))
 		}
+	}
+}
+
+func TestASearchOnAModelIsMarkedAsPredicted(t *testing.T) {
+	r := searched()
+	r.Predicted = &results.Prediction{}
+	for _, write := range []writer{HTML, Markdown, Terminal} {
+		contains(t, oneLine(written(t, write, r)), "Predicted, not measured: At 500/s", "36 predicted trials", "was predicted to hold", "!was measured")
 	}
 }
 

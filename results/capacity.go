@@ -9,8 +9,6 @@ import (
 // Capacity is what a search found for one variant. The variant's own Trials
 // are those at Own; Probes holds every trial of the search.
 type Capacity struct {
-	// Predicted means that the trials ran on a model.
-	Predicted bool `json:"predicted,omitempty"`
 	// Own is the variant as the scenario states it.
 	Own Setting `json:"own"`
 	// Profile means that the rate varies: each rate here is then its peak.

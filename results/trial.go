@@ -42,6 +42,9 @@ type Trial struct {
 	Warnings []string     `json:"warnings,omitempty"`
 }
 
+// OutOfRetries opens the reason why a trial is invalid when conflicts defeated a batch.
+const OutOfRetries = "the job used up its retries"
+
 // Invariant is one check of the data after a trial.
 type Invariant struct {
 	Name string `json:"name"`

@@ -200,7 +200,7 @@ func (w *windows) runJob(ctx context.Context) (bool, error) {
 	case errors.Is(context.Cause(ctx), errJobTimeout):
 		w.invalid("the job had not finished at its timeout of %v", timeout)
 	case workload.Is(err, workload.Conflict):
-		w.invalid("the job used up its retries: %v", err)
+		w.invalid("%s: %v", results.OutOfRetries, err)
 	default:
 		return false, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/contend-lab/contend/scenarios"
 	"github.com/contend-lab/contend/sim"
 	"github.com/contend-lab/contend/sim/capacity"
+	"github.com/contend-lab/contend/sim/predict"
 )
 
 type capacityFlags struct {
@@ -56,16 +57,15 @@ from "contend calibrate" needs no server, and its results are marked as predicte
 }
 
 func (f *capacityFlags) run(cmd *cobra.Command, args []string) error {
+	if predict.IsModel(args[0]) {
+		return f.onModel(cmd, args)
+	}
 	scenario, err := scenarios.Open(args[0])
 	if err != nil {
 		return err
 	}
-	search := &f.search
-	if search.Plans, err = f.scenario.plansOf(scenario); err != nil {
+	if f.search.Plans, err = f.scenario.plansOf(scenario); err != nil {
 		return err
-	}
-	search.Replan = func(variant string, set []string) (*scenarios.Plan, error) {
-		return scenario.Plan(variant, scenarios.Choice{Size: f.scenario.choice.Size, Set: slices.Concat(f.scenario.choice.Set, set)})
 	}
 	if err := f.check(cmd); err != nil {
 		return err
@@ -75,9 +75,49 @@ func (f *capacityFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer lab.Backend.Close()
-	search.Bench = lab
-	result, err := f.output.record(cmd, args, search.Plans[0].Spec.Name, f.scenario.choice.Size, func(r recording) error {
-		lab.Progress, search.Progress, search.Save = r.progress, r.progress, r.save
+	return f.conduct(cmd, args, f.scenario.choice.Size, scenario.Plans, func(progress sim.Progress) capacity.Bench {
+		lab.Progress = progress
+		return lab
+	})
+}
+
+func (f *capacityFlags) onModel(cmd *cobra.Command, args []string) error {
+	for _, name := range []string{"backend", "dsn", "image", "mysqld"} {
+		if cmd.Flags().Changed(name) {
+			return badInput(fmt.Errorf("--%s: %s is a model, which needs no server", name, args[0]))
+		}
+	}
+	model, err := predict.ReadModel(args[0])
+	if err != nil {
+		return err
+	}
+	if f.search.Plans, err = model.Plans(f.scenario.names(), f.scenario.choice); err != nil {
+		return err
+	}
+	if err := f.check(cmd); err != nil {
+		return err
+	}
+	// The usual limits are those of a large rented server, and the others the scenario format's.
+	if err := f.limitMachine(cmd, capacity.Machine{CPUs: 128, MemoryBytes: 1 << 40}, capacity.Machine{CPUs: 4096, MemoryBytes: 1 << 50}); err != nil {
+		return err
+	}
+	return f.conduct(cmd, args, cmp.Or(f.scenario.choice.Size, model.Size), model.Plans, func(sim.Progress) capacity.Bench { return model })
+}
+
+// resolver gives the plans of a scenario or of a model.
+type resolver func(variants []string, choice scenarios.Choice) ([]*scenarios.Plan, error)
+
+func (f *capacityFlags) conduct(cmd *cobra.Command, args []string, size string, resolve resolver, bench func(sim.Progress) capacity.Bench) error {
+	search, choice := &f.search, f.scenario.choice
+	search.Replan = func(variant string, set []string) (*scenarios.Plan, error) {
+		plans, err := resolve([]string{variant}, scenarios.Choice{Size: choice.Size, Set: slices.Concat(choice.Set, set)})
+		if err != nil {
+			return nil, err
+		}
+		return plans[0], nil
+	}
+	result, err := f.output.record(cmd, args, search.Plans[0].Spec.Name, size, func(r recording) error {
+		search.Bench, search.Progress, search.Save = bench(r.progress), r.progress, r.save
 		return search.Run(cmd.Context(), r.result)
 	})
 	if err != nil {

@@ -45,11 +45,16 @@ func (f *scenarioFlags) plans(name string) ([]*scenarios.Plan, error) {
 	return f.plansOf(scenario)
 }
 
-func (f *scenarioFlags) plansOf(scenario *scenarios.Scenario) ([]*scenarios.Plan, error) {
+// names are the chosen variants, less the spaces that people type after commas.
+func (f *scenarioFlags) names() []string {
 	for i, variant := range f.variants {
 		f.variants[i] = strings.TrimSpace(variant)
 	}
-	plans, err := scenario.Plans(f.variants, f.choice)
+	return f.variants
+}
+
+func (f *scenarioFlags) plansOf(scenario *scenarios.Scenario) ([]*scenarios.Plan, error) {
+	plans, err := scenario.Plans(f.names(), f.choice)
 	if err != nil {
 		return nil, err
 	}

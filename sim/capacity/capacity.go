@@ -25,8 +25,6 @@ type Bench interface {
 // Search is the questions asked of some variants.
 type Search struct {
 	Bench Bench
-	// Predicted means that the bench is a model.
-	Predicted bool
 	// Plans are the variants as the scenario states them. Each has passed Check.
 	Plans []*scenarios.Plan
 	// Replan resolves a variant again with further overrides of the form PATH=VALUE.

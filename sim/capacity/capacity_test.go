@@ -109,6 +109,11 @@ func TestLostRequestsAndAnUnfinishedJobAreMisses(t *testing.T) {
 		"at its timeout": func(trial *results.Trial) {
 			delete(trial.Metrics, "job.seconds")
 			trial.Valid, trial.Invalid, trial.Audit = false, []string{"stopped at its timeout"}, results.AuditSkipped
+			trial.Phases = []results.Phase{{Name: results.PhaseMeasured, Start: 3, End: 753}}
+		},
+		results.OutOfRetries: func(trial *results.Trial) {
+			delete(trial.Metrics, "job.seconds")
+			trial.Valid, trial.Invalid, trial.Audit = false, []string{results.OutOfRetries}, results.AuditSkipped
 		},
 	} {
 		bench := &server{alter: func(plan *scenarios.Plan, trial *results.Trial) error {
@@ -273,6 +278,19 @@ func TestWhatRanOut(t *testing.T) {
 		m["traffic.lag_p99_ms"], m["traffic.p99_ms"] = 30, 100
 		if got := (symptoms{m, plan, c.cores}).cause([]string{c.bound}); got.Resource == results.ResourceDisk {
 			t.Errorf("%+v: on a busy host, got %+v", c, got)
+		}
+	}
+}
+
+func TestAJobThatFillsIdleCPUDoesNotHideItsLocks(t *testing.T) {
+	plan := newSearch(t, &server{}, inline).Plans[0]
+	for alone, want := range map[float64]results.Resource{0.1: results.ResourceLocks, 0.9: results.ResourceCPU} {
+		m := results.Metrics{
+			"traffic.committed": 250, "traffic.per_second": 25, "traffic.mean_ms": 40,
+			"baseline.db.cpu_mean": alone, "db.cpu_mean": 1, "db.load_mean": 5, "db.lock_wait_seconds": 8,
+		}
+		if got := (symptoms{m, plan, 1}).bottleneck(); got.Resource != want {
+			t.Errorf("with %v of the CPU before the job: got %+v", alone, got)
 		}
 	}
 }

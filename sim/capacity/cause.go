@@ -49,13 +49,18 @@ func (s symptoms) cause(bounds []string) results.Cause {
 	return s.bottleneck()
 }
 
-// unfinishedJob tells a job that ran out of time from one that ran out of retries.
-func (s symptoms) unfinishedJob(t results.Trial) results.Cause {
-	timeout := s.plan.Spec.Job.Timeout.Get().Seconds()
-	if slices.ContainsFunc(t.Phases, func(p results.Phase) bool { return p.Name == results.PhaseMeasured && p.End-p.Start >= 0.99*timeout }) {
-		return because(results.ResourceDeadline, "the job was stopped unfinished after %s", results.UnitSeconds.Format(timeout))
+// unfinishedJob tells a job that ran out of retries from one that ran out of
+// time. It is neither if a model gave up on it before its time was over.
+func (s symptoms) unfinishedJob(t results.Trial, slo map[string]float64) (results.Cause, bool) {
+	if slices.ContainsFunc(t.Invalid, func(reason string) bool { return strings.HasPrefix(reason, results.OutOfRetries) }) {
+		return because(results.ResourceLocks, "a batch used up its retries on deadlocks or lock timeouts"), true
 	}
-	return because(results.ResourceLocks, "a batch used up its retries on deadlocks or lock timeouts")
+	allowed := s.plan.Spec.Job.Timeout.Get().Seconds()
+	if deadline, ok := slo["job.seconds"]; ok {
+		allowed = min(allowed, deadline)
+	}
+	return because(results.ResourceDeadline, "the job was unfinished after %s", results.UnitSeconds.Format(allowed)),
+		slices.ContainsFunc(t.Phases, func(p results.Phase) bool { return p.Name == results.PhaseMeasured && p.End-p.Start >= 0.99*allowed })
 }
 
 // bottleneck asks where the time went. The order matters: a server short of
@@ -70,7 +75,13 @@ func (s symptoms) bottleneck() results.Cause {
 		locked = m["db.lock_wait_seconds"] * m["traffic.per_second"] / m["traffic.committed"]
 	}
 	pool, busy := float64(s.plan.Spec.Traffic.Connections), s.busyConnections()
+	requests := min(m["traffic.per_second"]*m["traffic.mean_ms"]/1000, pool)
+	// A job at full speed fills whatever CPU light traffic leaves, without being short of it.
+	alone, known := m["baseline.db.cpu_mean"]
+	light := s.plan.Job != nil && known && alone < dominant*s.cores
 	switch {
+	case light && requests > 0 && locked >= dominant*requests:
+		return because(results.ResourceLocks, "row lock waits came to %s of the time that requests held a connection", percent(locked/requests))
 	case hasCPU && cpu >= saturated*s.cores:
 		return because(results.ResourceCPU, "the server used %s of its CPU", percent(cpu/s.cores))
 	case locked > 0 && locked >= dominant*load:

@@ -57,6 +57,11 @@ func (v *subject) size(ctx context.Context) error {
 	if err == nil && searchMemory && v.Hardware.Smallest != nil {
 		setting, memory := *v.Hardware.Smallest, rungs{stride: 1}
 		for _, setting.MemoryBytes = range halvings(largest.MemoryBytes, minMemory) {
+			// A model refuses a memory in which it cannot tell what the data would do.
+			if _, err := v.Replan(v.plan.Variant, setting.Overrides(v.Own)); err != nil && len(memory.settings) > 0 {
+				v.result.Warnings = append(v.result.Warnings, v.plan.Variant+": less memory could not be tried: "+err.Error()+".")
+				break
+			}
 			memory.settings = append(memory.settings, setting)
 		}
 		// If the least memory holds, nothing between need be tried.

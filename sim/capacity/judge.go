@@ -20,29 +20,34 @@ func judge(plan *scenarios.Plan, variant *results.Variant, setting results.Setti
 	}
 	_, finished := trial.Metrics["job.seconds"]
 	_, measured := trial.Metrics["traffic.offered"]
+	// Such a trial is invalid for want of a job time, yet the failure is the server's.
+	unfinished := plan.Job != nil && measured && !finished
 	switch {
 	case alone.AuditFailed():
 		probe.Reason = alone.CheckAudits().Reason
-	case plan.Job != nil && measured && !finished:
-		// The trial is invalid for want of a job time, yet the failure is the server's.
-		probe.Standing, probe.Reason, probe.Cause = results.Missed, alone.InvalidReason(), symptoms.unfinishedJob(trial)
-	case !trial.Valid:
+		return probe
+	case !trial.Valid && !unfinished:
 		probe.Reason = alone.InvalidReason()
-	default:
-		checks := alone.CheckSLO()
-		probe.Standing = results.WorstStanding(checks)
-		if probe.Standing == results.Kept {
-			break
-		}
+		return probe
+	}
+	whyUnfinished := alone.InvalidReason()
+	alone.Trials[0].Valid = true
+	checks := alone.CheckSLO()
+	if probe.Standing = results.WorstStanding(checks); probe.Standing != results.Kept {
 		var metrics, reasons []string
 		for _, c := range checks {
 			if c.Standing == probe.Standing {
 				metrics, reasons = append(metrics, c.Metric), append(reasons, shortfall(c, trial.Metrics))
 			}
 		}
-		probe.Reason = strings.Join(reasons, ", ")
-		if probe.Standing == results.Missed {
+		if probe.Reason = strings.Join(reasons, ", "); probe.Standing == results.Missed {
 			probe.Cause = symptoms.cause(metrics)
+		}
+	}
+	if unfinished && probe.Standing != results.Missed {
+		probe.Standing, probe.Reason = results.NotMeasured, whyUnfinished
+		if cause, ok := symptoms.unfinishedJob(trial, variant.SLO); ok {
+			probe.Standing, probe.Cause = results.Missed, cause
 		}
 	}
 	return probe

@@ -43,7 +43,7 @@ func (s *Search) newSubject(plan *scenarios.Plan, result *results.Result, varian
 	}
 	_, constant := spec.Traffic.Rate.Constant()
 	variant.Capacity = &results.Capacity{
-		Predicted: s.Predicted, Own: own, Profile: !constant, Confirm: s.Confirm,
+		Own: own, Profile: !constant, Confirm: s.Confirm,
 		Probes: []results.Probe{}, Limit: results.Limit{Ending: results.Unsettled},
 	}
 	return &subject{s, variant.Capacity, plan, result, variant, s.rateRungs(own), s.Budget}
@@ -104,6 +104,7 @@ func (v *subject) try(ctx context.Context, setting results.Setting) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", label, err)
 	}
+	v.Progress.Status(label)
 	trial, err := v.Bench.Trial(ctx, plan, len(v.At(setting))+1)
 	trial.Order = 1
 	for _, other := range v.result.Variants {

@@ -153,7 +153,7 @@ func (t *trial) runJob(ctx context.Context) error {
 	case errors.Is(context.Cause(ctx), errJobTimeout):
 		t.out.Invalid = append(t.out.Invalid, t.timeoutReason)
 	case workload.Is(err, workload.Conflict):
-		t.out.Invalid = append(t.out.Invalid, fmt.Sprintf("the job used up its retries: %v", err))
+		t.out.Invalid = append(t.out.Invalid, fmt.Sprintf("%s: %v", results.OutOfRetries, err))
 	default:
 		return err
 	}
