@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/contend-lab/contend/scenarios/document"
 	"github.com/contend-lab/contend/scenarios/expression"
@@ -265,5 +266,23 @@ func decodeSpec(tree *document.Node) (Spec, error) {
 	}}
 	var spec Spec
 	err := decoder.Decode(tree, &spec)
+	scaleWindows(&spec, tree.Get("traffic"))
 	return spec, err
+}
+
+// scaleWindows lengthens the default warm-up and baseline with the data. Where
+// that outgrows the buffer pool, only the traffic can bring its own pages in,
+// and a baseline taken before it has would hide some of the job's harm.
+func scaleWindows(spec *Spec, given *document.Node) {
+	millions := 0.0
+	for _, table := range spec.Tables {
+		millions += float64(table.Value.Rows) / 1e6
+	}
+	scale := func(key string, window *Duration, secondsPerMillion, most float64) {
+		if given.Get(key) == nil {
+			*window = max(*window, Duration(min(millions*secondsPerMillion, most))*Duration(time.Second))
+		}
+	}
+	scale("warmup", &spec.Traffic.Warmup, 3, 30)
+	scale("baseline", &spec.Traffic.Baseline, 2, 10)
 }

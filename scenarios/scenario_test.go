@@ -58,6 +58,19 @@ func TestOverlays(t *testing.T) {
 	}
 }
 
+func TestDefaultWindowsGrowWithTheData(t *testing.T) {
+	for want, settings := range map[string][]string{
+		"1s 2s":   {"params.accounts=10"},
+		"15s 10s": {"params.accounts=5e6"},
+		"2s 10s":  {"params.accounts=1e9", "traffic.warmup=2s"},
+	} {
+		traffic := mustResolve(t, billing(t), Choice{Set: settings})[0].Spec.Traffic
+		if got := fmt.Sprint(traffic.Warmup.Get(), traffic.Baseline.Get()); got != want {
+			t.Errorf("%s: got %s, want %s", settings, got, want)
+		}
+	}
+}
+
 func TestColumnsDeriveFromLaterOnes(t *testing.T) {
 	plan := mustResolve(t, billing(t), Choice{})[0]
 	row := make([]Value, 3)

@@ -68,8 +68,8 @@ type TrafficSpec struct {
 	Timeout      Duration               `json:"timeout,omitempty" max:"1h" doc:"A request that has waited this long for a connection is shed."`
 	Isolation    Isolation              `json:"isolation,omitempty" enum:"read uncommitted,read committed,repeatable read,serializable" doc:"The isolation level; the default is the server's."`
 	Retry        Retry                  `json:"retry" default:"{times: 5}" doc:"What follows a deadlock or a lock timeout."`
-	Warmup       Duration               `json:"warmup" default:"1s" max:"24h" doc:"Traffic before the baseline, not measured."`
-	Baseline     Duration               `json:"baseline" default:"2s" min:"100ms" max:"24h" doc:"The quiet window before the job."`
+	Warmup       Duration               `json:"warmup" default:"1s" max:"24h" doc:"Traffic before the baseline, not measured. The default grows by 3s a million rows, to 30s."`
+	Baseline     Duration               `json:"baseline" default:"2s" min:"100ms" max:"24h" doc:"The quiet window before the job. The default grows by 2s a million rows, to 10s."`
 	Duration     Duration               `json:"duration" default:"10s" min:"100ms" max:"168h" doc:"The measured window when there is no job."`
 	Drain        Duration               `json:"drain" default:"10s" min:"100ms" max:"24h" doc:"The longest wait for the server to settle after the job, and then for requests still queued."`
 	Transactions Named[TransactionSpec] `json:"transactions" required:"true" doc:"The kinds of request."`

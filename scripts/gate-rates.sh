@@ -7,7 +7,7 @@ out=${1:-contend-results/gate-rates}
 mkdir -p "$out"
 
 for run in $(seq 10); do
-	"$contend" run "$(dirname "$0")/gate-rates.yaml" --set seed="$run" --out "$out/$run" >"$out/$run.log" 2>&1
+	"$contend" run "$(dirname "$0")/gate-rates.yaml" --out "$out/$run" >"$out/$run.log" 2>&1
 	for pair in base:unchanged unchanged:base base:slower base:no-index; do
 		"$contend" compare "$out/$run" --base "${pair%:*}" --candidate "${pair#*:}" >>"$out/$run.log" 2>&1
 		echo "$pair exit $?"

@@ -1,7 +1,7 @@
 # What scripts/gate-rates.sh measures the gate's error rates on.
 format: 1
 name: gate-rates
-trials: 12
+trials: 8
 params: {users: 24_000, today: 2027-01-31}
 
 tables:

@@ -265,4 +265,4 @@ variants:
     description: offloaded-tuned at a fixed pace, which takes longer and is gentler each second.
     extends: offloaded-tuned
     job:
-      pace: 9000
+      pace: 4000
