@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/contend-lab/contend/containers"
@@ -240,6 +242,28 @@ func (w *windows) account(baseline, trigger, end, last mark) {
 			m[harm] = spent - usual*longer
 		}
 	}
+	from, to := baseline.server.At.Sub(w.env.Origin), trigger.server.At.Sub(w.env.Origin)
+	burst := largestBurst(w.out.Series[results.SeriesDiskWrite], from.Seconds(), to.Seconds())
+	if harm, ok := m["harm.disk_bytes"]; ok && math.Abs(harm) < burst*longer {
+		w.warn("The extra disk I/O is smaller than one flush in the baseline can shift it, so it cannot be told from zero; raise traffic.baseline.")
+	}
+}
+
+// largestBurst is the most that one interval of a rate's timeline, between two
+// times, holds beyond the median interval. InnoDB writes pages in bursts, and
+// whether a short baseline catches one more or less is chance.
+func largestBurst(timeline []results.Point, from, to float64) float64 {
+	var amounts []float64
+	for i := 1; i < len(timeline); i++ {
+		if at := timeline[i][0]; at >= from && at < to {
+			amounts = append(amounts, timeline[i][1]*(at-timeline[i-1][0]))
+		}
+	}
+	if len(amounts) == 0 {
+		return 0
+	}
+	slices.Sort(amounts)
+	return amounts[len(amounts)-1] - amounts[len(amounts)/2]
 }
 
 // judge says whether the traffic's figures can be trusted.

@@ -95,14 +95,14 @@ func TestMistakesThatOnlyTheServerSees(t *testing.T) {
 		"tables.parts.ddl=CREATE TABLE part (n INT)":                             `does not create a table named "parts"`,
 		"tables.parts.ddl=CRATE TABLE parts":                                     "the server rejects step tables.parts: error 1064",
 
-		"traffic.transactions.look.steps.1=SELECT nn FROM parts":                                                   "the server rejects step look.1: error 1054",
-		"traffic.transactions.look.steps.2.sql=DELETE FROM prts":                                                   "the server rejects step look.2: error 1146",
-		"traffic.transactions.look.steps.2={sql: \"DO :parts\", when: null}":                                 ":parts has no value",
-		"traffic.transactions.look.steps=[\"INSERT INTO things (id) VALUES (1)\"]":                                 "the server rejects step look.1: error 1062",
-		"job.find=SELECT idd FROM parts":                                                                           "the server rejects step job.find",
-		"job.find=SELECT id, id FROM parts":                                                                        `two columns are named "id"`,
+		"traffic.transactions.look.steps.1=SELECT nn FROM parts":                                                                   "the server rejects step look.1: error 1054",
+		"traffic.transactions.look.steps.2.sql=DELETE FROM prts":                                                                   "the server rejects step look.2: error 1146",
+		"traffic.transactions.look.steps.2={sql: \"DO :parts\", when: null}":                                                       ":parts has no value",
+		"traffic.transactions.look.steps=[\"INSERT INTO things (id) VALUES (1)\"]":                                                 "the server rejects step look.1: error 1062",
+		"job.find=SELECT idd FROM parts":                                                                                           "the server rejects step job.find",
+		"job.find=SELECT id, id FROM parts":                                                                                        `two columns are named "id"`,
 		"job={find: SELECT id FROM parts WHERE FALSE, key_columns: 1, steps: [{each: [\"SELECT m FROM parts WHERE id = :key\"]}]}": "the server rejects step job.1.1",
-		"invariants.none-left=SELECT m FROM parts":                                                                 "the server rejects step invariants.none-left",
+		"invariants.none-left=SELECT m FROM parts":                                                                                 "the server rejects step invariants.none-left",
 	} {
 		server, plan := servertest.Shared(t), planWith(t, setting)
 		err := load(t, server, plan)
