@@ -93,8 +93,12 @@ func (p *capacityPage) hardware() advice {
 	for _, v := range filter(p.Sound, func(v *variant) bool { return v.Capacity.Hardware != nil }) {
 		c, found := v.Capacity, v.Capacity.Hardware
 		if found.Smallest == nil {
+			text := "no server up to " + shape(found.Largest) + " kept the SLO in repeated trials. Nothing is claimed for a larger one."
+			if found.Ending != results.Settled {
+				text = "the search ended before it had found a server that holds."
+			}
 			a.Table.add(v)
-			a.Text = append(a.Text, fmt.Sprintf("%s: no server up to %s kept the SLO in repeated trials. Nothing is claimed for a larger one.", v.Name, shape(found.Largest)))
+			a.Text = append(a.Text, v.Name+": "+text)
 			continue
 		}
 		s := *found.Smallest

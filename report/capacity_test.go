@@ -86,8 +86,9 @@ func TestTheCapacityPageClaimsOnlyWhatWasFound(t *testing.T) {
 		"not the server's: at 275/s it ran late": func(c *results.Capacity) {
 			c.Limit.Ending, c.Limit.Obstacle = results.Unmeasured, "at 275/s it ran late"
 		},
-		"so little headroom":      func(c *results.Capacity) { c.Own.Rate = 250 },
-		"No trial judged the SLO": func(c *results.Capacity) { *c = results.Capacity{Own: c.Own, Confirm: 3} },
+		"before it had found a server": func(c *results.Capacity) { c.Hardware.Smallest, c.Hardware.Ending = nil, results.Unsettled },
+		"so little headroom":           func(c *results.Capacity) { c.Own.Rate = 250 },
+		"No trial judged the SLO":      func(c *results.Capacity) { *c = results.Capacity{Own: c.Own, Confirm: 3} },
 	} {
 		r := searched()
 		change(r.Variants[0].Capacity)

@@ -43,9 +43,9 @@ func (s Setting) WithRate(rate float64) Setting {
 func (s Setting) Overrides(from Setting) []string {
 	var set []string
 	add := func(path string, value, old float64, unit string) {
-		switch {
-		case value == old:
-		case value == 0:
+		switch value {
+		case old:
+		case 0:
 			set = append(set, path+"=null")
 		default:
 			set = append(set, path+"="+strconv.FormatFloat(value, 'f', -1, 64)+unit)
