@@ -240,6 +240,8 @@ func (c *compiler) step(step *Step, spec StepSpec, k known, inBatch bool) known 
 		c.fail(path, "a step is exactly one of sql, sleep, let, each or steps")
 	case spec.Guard && (spec.SQL == "" || !inBatch):
 		c.fail(at(path, "guard"), "only a statement of the job's batch can be a guard")
+	case spec.Guard && path[1] == "stage":
+		c.fail(at(path, "guard"), "a guard under stage is never counted; mark the write under job.steps")
 	case spec.Over != "" && len(spec.Each) == 0:
 		c.fail(at(path, "over"), "over needs each")
 	case spec.Over == "" && len(spec.Each) > 0 && !inBatch:
@@ -257,6 +259,9 @@ func (c *compiler) step(step *Step, spec StepSpec, k known, inBatch bool) known 
 	switch {
 	case spec.SQL != "":
 		step.SQL = c.statement(step.Label, path, spec.SQL, k)
+		if spec.Guard && step.SQL.Verb == "CALL" {
+			c.fail(at(path, "guard"), "a CALL does not say how many rows it accepted; remove guard, or put it on a SELECT … FOR UPDATE of the rows that are still due")
+		}
 		k = k.after(step.SQL)
 	case len(spec.Let) > 0:
 		step.Let, k = c.let(at(path, "let"), spec.Let, k)

@@ -41,7 +41,8 @@ func (c JobCounts) Metrics(job *scenarios.Job) results.Metrics {
 	if job.Pace > 0 {
 		m["job.throttled_seconds"] = c.Throttled.Seconds()
 	}
-	if guarded(job) {
+	// Below zero, the guards counted other rows than those of find.
+	if guarded(job) && c.Rejected >= 0 {
 		m["job.rejected"] = float64(c.Rejected)
 	}
 	return m
