@@ -62,6 +62,9 @@ func (f *calibrateFlags) run(cmd *cobra.Command, name string) error {
 		return err
 	}
 	plans, err := f.scenario.plansOf(scenario)
+	if err == nil {
+		err = calibrate.Check(plans)
+	}
 	if err != nil {
 		return err
 	}

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/contend-lab/contend/scenarios"
+	"github.com/contend-lab/contend/sim/predict/engine"
 	"github.com/contend-lab/contend/sim/predict/locktable"
 	"github.com/contend-lab/contend/workload"
 )
@@ -119,19 +119,22 @@ func (c *conn) Commit() error {
 	return nil
 }
 
-// flush makes the changes durable. What a commit costs beyond an empty exchange
-// and its rows is the flushing of the logs, which a group pays once.
+// flush makes the changes durable. A group pays once for flushing each log, and
+// its leader writes every member's rows, so a large commit holds up small ones.
 func (c *conn) flush() {
 	begin, commit := c.kind.begin, c.kind.commit
-	factor := c.factor() * commit.CPU.luck(c.random)
-	shared := max(commit.CPU.Fixed-2*begin.CPU.Fixed, 0)
-	c.cpu.Use(duration((commit.CPU.Mean(c.size()) - shared) * factor))
-	stages := float64(len(c.logs))
-	wait, luck := max(commit.Wait.Mean(c.size())-begin.Wait.Fixed, 0)/stages, commit.Wait.luck(c.random)
+	factor, stages := c.factor()*commit.CPU.luck(c.random), float64(len(c.logs))
+	exchange := min(exchangeCPU(begin), commit.CPU.Fixed)
+	c.cpu.Use(duration(exchange * factor))
+	luck := commit.Wait.luck(c.random)
+	load := engine.Load{
+		Work: max(commit.CPU.Mean(c.size())-exchange-c.flushCPU, 0) * factor / stages,
+		Wait: max(commit.Wait.Mean(c.size())-begin.Wait.Fixed, 0) / stages,
+	}
 	for _, log := range c.logs {
-		log.Join(wait, func(longest float64) {
-			c.cpu.Use(duration(shared / stages * factor))
-			c.Pause(c.writes.admit(c.Now(), 1) + duration(longest*luck))
+		log.Join(load, func(all engine.Load) {
+			c.cpu.Use(duration(all.Work + c.flushCPU*factor/stages))
+			c.Pause(c.writes.admit(c.Now(), 1) + duration(all.Wait*luck))
 			c.dispatch()
 		})
 	}
@@ -182,7 +185,7 @@ func (c *conn) Exec(sql *scenarios.Statement, args []scenarios.Value) (workload.
 	}
 	if autocommit {
 		if c.held.Changed > 0 {
-			c.kind = c.frame(c.autocommitting(sql))
+			c.kind = c.frame(s.unit)
 			c.flush()
 		}
 		c.end()
@@ -193,17 +196,6 @@ func (c *conn) Exec(sql *scenarios.Statement, args []scenarios.Value) (workload.
 	}
 	c.leave(s.Wait.draw(c.random, size) * s.scale)
 	return reply, err
-}
-
-// autocommitting names the transaction that is only this statement.
-func (c *conn) autocommitting(sql *scenarios.Statement) string {
-	for _, t := range c.plan.Transactions {
-		if t.Steps[0].SQL == sql {
-			return t.Name
-		}
-	}
-	name, _, _ := strings.Cut(sql.Label, ".")
-	return name
 }
 
 // firstRow is a sampled row, with identifiers that follow from the statement's key.

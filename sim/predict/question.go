@@ -92,7 +92,7 @@ const (
 
 // answerable matches the paths that a question may change. Whatever is not
 // listed changes costs or locks in a way that only a server can show.
-var answerable = regexp.MustCompile(`^(name|description|seed|trials|params|slo|capacity|prices|invariants|tables\..*\.rows|` +
+var answerable = regexp.MustCompile(`^(name|description|seed|trials|params|slo|prices|invariants|tables\..*\.rows|` +
 	`traffic\.(rate|arrivals|connections|think|timeout|retry|warmup|baseline|duration|drain)|` +
 	`traffic\.transactions\.[^\[]*\.(weight|retry|let)|.*\]\.sleep|job\.(batch|batching|workers|pace|retry|timeout)|` +
 	`server\.(cpus|memory|iops|round_trip|settings\.(` + settingPool + `|` + settingTimeout + `|` + settingDetect + `)))($|[.\[])`)
@@ -102,14 +102,18 @@ func (m *Model) ask(plan *scenarios.Plan) (*question, error) {
 	if q.Variant == nil {
 		return nil, document.Place{File: m.path}.Errorf("the variant %q was not calibrated; choose among %s, or calibrate it", plan.Variant, strings.Join(m.names(), ", "))
 	}
-	asked, err := json.Marshal(plan.Spec)
-	if err == nil {
-		err = json.Unmarshal(q.Plan, &q.calibrated)
-	}
-	if err != nil {
+	if err := json.Unmarshal(q.Plan, &q.calibrated); err != nil {
 		return nil, err
 	}
-	for _, d := range (compare.Pair{Base: &results.Variant{Plan: q.Plan}, Candidate: &results.Variant{Plan: asked}}).Differences() {
+	// Both are written anew, so that a key which a later contend adds has its default on both sides.
+	var sides [2]results.Variant
+	for i, spec := range []scenarios.Spec{q.calibrated, plan.Spec} {
+		var err error
+		if sides[i].Plan, err = json.Marshal(spec); err != nil {
+			return nil, err
+		}
+	}
+	for _, d := range (compare.Pair{Base: &sides[0], Candidate: &sides[1]}).Differences() {
 		path := strings.TrimPrefix(d.What, "plan.")
 		param, isParam := strings.CutPrefix(path, "params.")
 		if !answerable.MatchString(path) || isParam && !slices.Contains(m.SizeParams, param) && shapesData(plan, param) {

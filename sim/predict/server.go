@@ -4,6 +4,8 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/contend-lab/contend/scenarios/expression"
@@ -20,7 +22,9 @@ type server struct {
 	cpu    *engine.Cores
 	locks  *locktable.Table
 	// logs are the two flushes of a durable commit: the redo log, then the binary log.
-	logs          [2]*engine.Group
+	logs [2]*engine.Group
+	// flushCPU is the CPU time of those flushes, in seconds.
+	flushCPU      float64
 	reads, writes limiter
 	roundTrip     time.Duration
 	// pool is nil when all the data is in memory.
@@ -48,7 +52,7 @@ func newServer(q *question, share float64, seed uint64) *server {
 		cpu: engine.NewCores(e, q.cores), locks: locktable.New(e), logs: [2]*engine.Group{engine.NewGroup(e), engine.NewGroup(e)},
 		roundTrip: q.plan.Spec.Server.RoundTrip.Get(), batches: map[*engine.Process]*workload.Batch{}, frames: map[string]*frame{},
 	}
-	s.locks.Undetected = q.undetected
+	s.locks.Undetected, s.flushCPU = q.undetected, q.flushCPU()
 	if iops := q.plan.Spec.Server.IOPS; iops > 0 {
 		s.reads.gap = time.Second / time.Duration(iops)
 		s.writes.gap = s.reads.gap
@@ -59,6 +63,23 @@ func newServer(q *question, share float64, seed uint64) *server {
 		s.pagesPerKey = pages / float64(s.streams) / s.keySpan
 	}
 	return s
+}
+
+// exchangeCPU is the part of a commit that is not the logs': about two empty statements.
+func exchangeCPU(begin *Step) float64 { return 2 * begin.CPU.Fixed }
+
+// flushCPU is what the cheapest commit costs beyond its exchange.
+func (v *Variant) flushCPU() float64 {
+	var costs []float64
+	for label, commit := range v.Steps {
+		if name, ok := strings.CutSuffix(label, Commits("")); ok && v.Steps[Begins(name)] != nil && commit.CPU.Fixed > 0 {
+			costs = append(costs, max(commit.CPU.Fixed-exchangeCPU(v.Steps[Begins(name)]), 0))
+		}
+	}
+	if len(costs) == 0 {
+		return 0
+	}
+	return slices.Min(costs)
 }
 
 // Connect opens a connection that breaks when the context ends.
@@ -97,9 +118,10 @@ func (s *server) dispatch() {
 	}
 }
 
-// trafficFactor multiplies the CPU time of the traffic's statements.
+// trafficFactor multiplies the CPU time of the traffic's statements. On a busy
+// server they fare as the job's do.
 func (s *server) trafficFactor() float64 {
-	warm := min(s.TrafficCPU, 1)
+	warm := min(s.TrafficCPU, s.JobCPU)
 	return warm + (s.TrafficCPU-warm)*s.cpu.Idleness()
 }
 

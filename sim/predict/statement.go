@@ -13,6 +13,8 @@ import (
 // statement is a Step with its names resolved, ready to run many times.
 type statement struct {
 	*Step
+	// unit names the transaction that it is part of.
+	unit string
 	// unseen means that it never ran in the calibration.
 	unseen bool
 	// slots gives each argument's place among a connection's variables.
@@ -82,24 +84,24 @@ func compile(q *question, share float64) *compiler {
 		c.indexes = append(c.indexes, index{salt: expression.Mix(1, uint64(i)), rows: max(rowsOf(q.plan.Spec, known.Table), 1)})
 	}
 	for _, t := range q.plan.Transactions {
-		c.unit(t.Steps, 1)
+		c.unit(t.Name, t.Steps, 1)
 	}
 	if job := q.plan.Job; job != nil {
-		c.unit(job.Stage, 1)
-		c.unit(job.Steps, 1)
+		c.unit("job.stage", job.Stage, 1)
+		c.unit("job", job.Steps, 1)
 		// What runs once for the whole job is taken to grow with the data.
-		c.unit(job.Before, q.growth*share)
-		c.unit(job.After, q.growth*share)
+		c.unit("job.before", job.Before, q.growth*share)
+		c.unit("job.after", job.After, q.growth*share)
 	}
 	return c
 }
 
-func (c *compiler) unit(steps []*scenarios.Step, scale float64) {
+func (c *compiler) unit(name string, steps []*scenarios.Step, scale float64) {
 	stream := 0
 	for step := range scenarios.Walk(steps) {
 		if step.SQL != nil {
 			s := c.statement(step)
-			s.firstStream, s.scale = stream, scale
+			s.unit, s.firstStream, s.scale = name, stream, scale
 			stream += s.Pages
 			c.statements[step.SQL] = s
 		}

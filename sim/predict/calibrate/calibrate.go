@@ -40,10 +40,8 @@ func (c Calibrator) Calibrate(ctx context.Context, source []byte, choice scenari
 		Kind: predict.Kind, Format: predict.Format, Scenario: plans[0].Spec.Name, Size: choice.Size, Set: choice.Set,
 		Calibrated: time.Now().UTC().Truncate(time.Second), Source: source, SizeParams: sizeParams(source, choice, plans[0]),
 	}
-	for _, plan := range plans {
-		if plan.Analytics != nil {
-			return nil, plan.Errorf([]string{"analytics"}, "the simulator has no model of analytical queries; measure them with 'contend run', or leave them out with --set analytics=null")
-		}
+	if err := Check(plans); err != nil {
+		return nil, err
 	}
 	var prepared results.Result
 	if err := c.Lab.Prepare(ctx, plans, &prepared); err != nil {
@@ -64,6 +62,16 @@ func (c Calibrator) Calibrate(ctx context.Context, source []byte, choice scenari
 		c.Lab.Progress.Line(fmt.Sprintf("calibrated %s in %.0f s", plan.Variant, time.Since(began).Seconds()))
 	}
 	return model, nil
+}
+
+// Check refuses plans that the simulator has no model for.
+func Check(plans []*scenarios.Plan) error {
+	for _, plan := range plans {
+		if plan.Analytics != nil {
+			return plan.Errorf([]string{"analytics"}, "the simulator has no model of analytical queries; measure them with 'contend run'")
+		}
+	}
+	return nil
 }
 
 // sizeParams finds the params of which twice the value gives a table other rows.

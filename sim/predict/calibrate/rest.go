@@ -125,7 +125,7 @@ func (w *walk) readCold(ctx context.Context) error {
 			return err
 		}
 		scan := w.cold.timings[job.Find.Label][0]
-		w.step(job.Find.Label).Pages, w.Machine.ScanRead = int(scan.pages), scan.wait/max(scan.pages, 1)
+		w.step(job.Find.Label).Pages, w.Machine.ScanRead = int(scan.pages), min(scan.wait/max(scan.pages, 1), w.Machine.Read.Mean(0))
 	}
 	return nil
 }

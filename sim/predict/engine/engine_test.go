@@ -71,13 +71,13 @@ func TestProcessorSharingSlowsEverySizeAlike(t *testing.T) {
 func TestGroupServesThoseWhoArriveDuringAFlushWithOne(t *testing.T) {
 	e := new(Engine)
 	group := NewGroup(e)
-	var flushed []float64
+	var flushed []Load
 	var ends []time.Duration
 	run(t, e, func() {
 		for _, size := range []float64{1, 2, 5, 3} {
 			e.Spawn(func() {
-				group.Join(size, func(largest float64) {
-					flushed = append(flushed, largest)
+				group.Join(Load{size, size}, func(all Load) {
+					flushed = append(flushed, all)
 					e.Pause(10)
 				})
 				ends = append(ends, e.Now())
@@ -85,7 +85,7 @@ func TestGroupServesThoseWhoArriveDuringAFlushWithOne(t *testing.T) {
 			e.Pause(1)
 		}
 	})
-	if !slices.Equal(flushed, []float64{1, 5}) || !slices.Equal(ends, []time.Duration{10, 20, 20, 20}) {
+	if !slices.Equal(flushed, []Load{{1, 1}, {10, 5}}) || !slices.Equal(ends, []time.Duration{10, 20, 20, 20}) {
 		t.Errorf("flushed %v and ended at %v", flushed, ends)
 	}
 }

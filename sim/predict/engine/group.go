@@ -5,19 +5,22 @@ package engine
 type Group struct {
 	engine   *Engine
 	flushing bool
-	// waiting is the next group, its leader first, and largest the greatest size in it.
+	// waiting is the next group, its leader first, and load what it brings.
 	waiting []*Process
-	largest float64
+	load    Load
 }
+
+// Load is what members bring to a flush. Their work adds up, and their waits overlap.
+type Load struct{ Work, Wait float64 }
 
 // NewGroup returns an idle stage.
 func NewGroup(e *Engine) *Group { return &Group{engine: e} }
 
 // Join returns when a flush that began after the call has ended. The group's
-// leader runs flush, with the largest size among the members.
-func (g *Group) Join(size float64, flush func(largest float64)) {
+// leader runs flush, with the load of all the members.
+func (g *Group) Join(own Load, flush func(all Load)) {
 	e := g.engine
-	g.waiting, g.largest = append(g.waiting, e.current), max(g.largest, size)
+	g.waiting, g.load = append(g.waiting, e.current), Load{g.load.Work + own.Work, max(g.load.Wait, own.Wait)}
 	if len(g.waiting) > 1 {
 		e.park()
 		return
@@ -25,13 +28,13 @@ func (g *Group) Join(size float64, flush func(largest float64)) {
 	if g.flushing {
 		e.park()
 	}
-	followers, largest := g.waiting[1:], g.largest
-	if g.flushing, g.largest = true, 0; len(followers) > 0 {
+	followers, load := g.waiting[1:], g.load
+	if g.flushing, g.load = true, (Load{}); len(followers) > 0 {
 		g.waiting = nil
 	} else {
 		g.waiting = g.waiting[:0]
 	}
-	flush(largest)
+	flush(load)
 	for _, p := range followers {
 		e.Wake(p)
 	}
