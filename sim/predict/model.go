@@ -196,6 +196,8 @@ type Offload struct {
 	Sync  float64 `json:"sync"`
 	Find  float64 `json:"find"`
 	Stage float64 `json:"stage"`
+	// Requests is how many came between the snapshot and that sync.
+	Requests float64 `json:"requests"`
 	// HandOver is what a worker loses between two batches.
 	HandOver float64 `json:"hand_over"`
 }

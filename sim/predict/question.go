@@ -18,6 +18,7 @@ import (
 	"github.com/contend-lab/contend/scenarios"
 	"github.com/contend-lab/contend/scenarios/document"
 	"github.com/contend-lab/contend/sim"
+	"github.com/contend-lab/contend/workload"
 )
 
 // Plans resolves variants of the model's scenario, with a choice laid over the
@@ -92,7 +93,7 @@ const (
 
 // answerable matches the paths that a question may change. Whatever is not
 // listed changes costs or locks in a way that only a server can show.
-var answerable = regexp.MustCompile(`^(name|description|seed|trials|params|slo|prices|invariants|tables\..*\.rows|` +
+var answerable = regexp.MustCompile(`^(name|description|seed|trials|params|slo|prices|snapshot\.age|invariants|tables\..*\.rows|` +
 	`traffic\.(rate|arrivals|connections|think|timeout|retry|warmup|baseline|duration|drain)|` +
 	`traffic\.transactions\.[^\[]*\.(weight|retry|let)|.*\]\.sleep|job\.(batch|batching|workers|pace|retry|timeout)|` +
 	`server\.(cpus|memory|iops|round_trip|settings\.(` + settingPool + `|` + settingTimeout + `|` + settingDetect + `)))($|[.\[])`)
@@ -226,7 +227,7 @@ func (q *question) checkRange() error {
 		q.warn("The data (%s) outgrows the buffer pool (%s): disk reads come from a rough model of the cache, and the error bands do not cover that.", data, pool)
 	}
 	if q.cores != q.Machine.Cores {
-		q.warn("Calibrated on %d of the %d cores asked for: the model takes cores to scale perfectly, which no server does.", q.Machine.Cores, q.cores)
+		q.warn("The cores change from %d to %d: the model takes cores to scale perfectly, which no server does.", q.Machine.Cores, q.cores)
 	}
 	if slices.Contains(q.changed, "server.iops") {
 		q.warn("The IOPS limit was not calibrated, and the model leaves out checkpoint writes, so a real disk runs out sooner.")
@@ -234,6 +235,9 @@ func (q *question) checkRange() error {
 	const far = 10
 	if q.growth > far || q.growth < 1.0/far {
 		q.warn("The data is %s times the calibrated size: the model keeps the calibrated query plans and index depths.", results.Number(q.growth))
+	}
+	if q.Offload != nil && RequestsSinceSnapshot(q.plan.Spec) > far*q.Offload.Requests {
+		q.warn("The delta sync has over %d times the calibrated changes to copy, but keeps its calibrated time of %s s.", far, results.Number(q.Offload.Sync))
 	}
 	q.checkGrowth()
 	if job := q.plan.Spec.Job; job != nil {
@@ -246,6 +250,12 @@ func (q *question) checkRange() error {
 	}
 	q.warnings = append(q.warnings, q.Notes...)
 	return nil
+}
+
+// RequestsSinceSnapshot is about how many requests the delta sync must catch up on.
+func RequestsSinceSnapshot(spec scenarios.Spec) float64 {
+	_, trigger := workload.Timeline(spec)
+	return peakRate(spec.Traffic) * trigger.Seconds()
 }
 
 // checkGrowth warns when the tables no longer stand to one another as they did.

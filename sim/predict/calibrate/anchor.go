@@ -55,9 +55,14 @@ func (c *calibration) anchor(ctx context.Context, model *predict.Model) error {
 	}
 	if plan.Job != nil && plan.Job.FindOn == scenarios.OnOLAP {
 		c.Offload = &predict.Offload{Sync: phase(trials, results.PhaseSync), Find: phase(trials, results.PhaseFind), Stage: phase(trials, results.PhaseStage)}
+		c.Offload.Requests = predict.RequestsSinceSnapshot(plan.Spec)
 	}
 	c.status("fitting")
-	const steps, seeds = 6, 3
+	return c.fitFactors(ctx, model, plan)
+}
+
+func (c *calibration) fitFactors(ctx context.Context, model *predict.Model, plan *scenarios.Plan) error {
+	const steps, seeds = 8, 5
 	for step := 0; ; step++ {
 		c.Simulated = nil
 		var outcome predict.Outcome
@@ -76,11 +81,13 @@ func (c *calibration) anchor(ctx context.Context, model *predict.Model) error {
 	}
 }
 
-// adjust moves each factor by the ratio of what was measured to what was simulated.
+// adjust moves each factor towards the ratio of what was measured to what was simulated.
 func (c *calibration) adjust() {
+	// A slower job meets more traffic, so a whole step would overshoot.
+	const damping = 0.6
 	scale := func(factor *float64, measure func(trials []results.Metrics) float64) {
 		if ratio := measure(c.Measured) / measure(c.Simulated); ratio > 0 && !math.IsInf(ratio, 0) {
-			*factor = min(max(*factor*ratio, 0.25), 8)
+			*factor = min(max(*factor*math.Pow(ratio, damping), 0.25), 8)
 		}
 	}
 	per := func(total, count string) func([]results.Metrics) float64 {
@@ -99,7 +106,7 @@ func (c *calibration) adjust() {
 		// more than the offload path's own CPU time can account for.
 		batches := predict.MeanOf(c.Measured, "job.batches")
 		late := (predict.MeanOf(c.Measured, "job.seconds") - predict.MeanOf(c.Simulated, "job.seconds")) * float64(c.plan.Job.Workers) / batches
-		if handOver := min(c.Offload.HandOver+late, predict.MeanOf(c.Measured, "olap.cpu_seconds")/batches); !math.IsNaN(handOver) {
+		if handOver := min(c.Offload.HandOver+damping*late, predict.MeanOf(c.Measured, "olap.cpu_seconds")/batches); !math.IsNaN(handOver) {
 			c.Offload.HandOver = max(handOver, 0)
 		}
 	}
