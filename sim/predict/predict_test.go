@@ -155,6 +155,10 @@ func TestFitCostTellsFixedFromPerKey(t *testing.T) {
 	if c := FitCost([]float64{10, 100}, []float64{5, 3}); c.PerKey != 0 || c.Fixed != 4 {
 		t.Errorf("a falling line gave %+v", c)
 	}
+	// Background work of 22 has fallen on one run of each size.
+	c = FitCPU([]float64{10, 10, 100, 100}, []float64{3, 25, 12, 34})
+	near(t, "fixed CPU", c.Fixed, 2, 1e-9)
+	near(t, "CPU per key", c.PerKey, 0.3, 1e-9)
 }
 
 func TestAModelFileIsReadBackOrRefusedClearly(t *testing.T) {

@@ -224,7 +224,7 @@ func (q *question) checkRange() error {
 		if q.Machine.Read.Mean(0) == 0 {
 			return q.plan.Errorf([]string{"server", "memory"}, "%s of data outgrow the buffer pool of %s, and calibration saw no disk reads to learn from; set server.memory higher", data, pool)
 		}
-		q.warn("The data (%s) outgrows the buffer pool (%s): disk reads come from a rough model of the cache, and the error bands do not cover that.", data, pool)
+		q.warn("The data (%s) outgrows the buffer pool (%s), where the model is too hopeful: take its times as lower bounds, which a real run can exceed several times over, and ignore the error bands.", data, pool)
 	}
 	if q.cores != q.Machine.Cores {
 		q.warn("The cores change from %d to %d: the model takes cores to scale perfectly, which no server does.", q.Machine.Cores, q.cores)

@@ -71,7 +71,7 @@ func (c *calibration) requests(ctx context.Context, applier *workload.Applier, m
 	return nil
 }
 
-// timeJob times batches of the plan's size and of a fifth of it, which tells
+// timeJob times batches of the plan's size and of a tenth of it, which tells
 // a statement's fixed cost from its cost for each key.
 func (c *calibration) timeJob(ctx context.Context, applier *workload.Applier) error {
 	job := c.plan.Job
@@ -87,14 +87,17 @@ func (c *calibration) timeJob(ctx context.Context, applier *workload.Applier) er
 	}
 	c.batches = workload.Partition(job, columns, rows)
 	c.Found = c.describeFound(columns, rows)
-	began, number := time.Now(), 0
+	began, number, timedWhole := time.Now(), 0, false
 	for i, whole := range c.batches {
-		if i >= 2 && time.Since(began) > c.span(3*time.Second) {
+		if timedWhole && time.Since(began) > c.span(3*time.Second) {
 			break
 		}
 		parts := []workload.Batch{whole}
-		if i%3 == 1 {
-			parts = c.cut(whole, max(job.Batch/5, 1))
+		// The small ones come first, or the purge of large ones would be charged to them.
+		if i == 0 && len(c.batches) > 1 || i < len(c.batches)/4 && time.Since(began) < c.span(time.Second) {
+			parts = c.cut(whole, max(job.Batch/10, 1))
+		} else {
+			timedWhole = true
 		}
 		for _, batch := range parts {
 			number++

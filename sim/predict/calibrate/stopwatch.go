@@ -2,7 +2,6 @@ package calibrate
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/contend-lab/contend/containers"
@@ -102,10 +101,10 @@ func fit(step *predict.Step, timings []timing, pageSeconds float64) {
 		timings = timings[1:] // the first prepared the statement and opened its tables
 	}
 	var sizes, cpu, wait []float64
-	for t := range slices.Values(timings) {
+	for _, t := range timings {
 		sizes, cpu, wait = append(sizes, t.size), append(cpu, t.cpu), append(wait, max(t.wait-t.pages*pageSeconds, 0))
 	}
-	step.CPU, step.Wait = predict.FitCost(sizes, cpu), predict.FitCost(sizes, wait)
+	step.CPU, step.Wait = predict.FitCPU(sizes, cpu), predict.FitCost(sizes, wait)
 }
 
 // studio is an environment without pauses, whose connections pass through a stopwatch.
