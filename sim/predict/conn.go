@@ -164,7 +164,7 @@ func (c *conn) Exec(sql *scenarios.Statement, args []scenarios.Value) (workload.
 	for i, slot := range s.slots {
 		c.variables[slot] = args[i]
 	}
-	if s.key >= 0 && (!c.keyed || sql.Names[s.key] == scenarios.VarKey) {
+	if s.key >= 0 && (!c.keyed || s.loops) {
 		c.key, c.keyed = Ordinal(args[s.key]), true
 	}
 	pick, size := c.random.IntN(len(s.Samples)), 0.0
@@ -179,7 +179,7 @@ func (c *conn) Exec(sql *scenarios.Statement, args []scenarios.Value) (workload.
 	cpu := s.CPU.draw(c.random, size) * s.scale * c.factor()
 	c.arrive()
 	err := c.work(s, s.samples[pick], cpu)
-	if err == nil && !sql.Reads() && (reply.Rows > 0 || sql.ReturnsRows()) {
+	if err == nil && s.writes && (reply.Rows > 0 || sql.ReturnsRows()) {
 		c.held.Changed += max(reply.Rows, 1)
 		c.undo += cpu
 	}

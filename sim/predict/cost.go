@@ -89,7 +89,7 @@ func (c *Cost) luck(random *rand.Rand) float64 {
 	if len(c.Spread) == 0 {
 		return 1
 	}
-	return float64(c.Spread[random.IntN(len(c.Spread))])
+	return float64(c.Spread[uint64(random.Uint32())*uint64(len(c.Spread))>>32])
 }
 
 func (c *Cost) draw(random *rand.Rand, size float64) float64 { return c.Mean(size) * c.luck(random) }

@@ -146,6 +146,13 @@ func TestBandsWidenWithTheCalibrationsOwnMiss(t *testing.T) {
 	near(t, "the band after a miss by half", width(), 2, 0.03)
 }
 
+func TestNoDeadlockInAnExcerptDoesNotRuleThemOut(t *testing.T) {
+	t.Parallel()
+	trial := results.Trial{Valid: true, Simulated: 0.001, Metrics: results.Metrics{"db.deadlocks": 0}}
+	band := new(Variant).bands(&results.Variant{Trials: []results.Trial{trial}})[0]
+	near(t, "the top of the band", band.High, 1000, 1e-6)
+}
+
 func TestFitCostTellsFixedFromPerKey(t *testing.T) {
 	t.Parallel()
 	c := FitCost([]float64{10, 10, 100, 100}, []float64{1.5, 4.5, 6, 18})

@@ -89,12 +89,12 @@ func (v *Variant) bands(predicted *results.Variant) []results.Band {
 		if len(seeds) == 0 {
 			continue
 		}
-		// A count may be zero, and one more would be no surprise.
-		shift := 1e-9
+		// A count may be zero, and one more in the share that was simulated would be no surprise.
+		one, shift := 1e-9, 1e-9
 		if results.Describe(t.metric).Unit == results.UnitCount {
-			shift = 1
+			one, shift = 1, 1/predicted.Trials[0].Simulated
 		}
-		logs := func(values []float64) (mean, deviation float64) {
+		logs := func(values []float64, shift float64) (mean, deviation float64) {
 			all := make([]float64, len(values))
 			for i, value := range values {
 				all[i] = math.Log(value + shift)
@@ -104,11 +104,11 @@ func (v *Variant) bands(predicted *results.Variant) []results.Band {
 			}
 			return mean, deviation
 		}
-		_, spread := logs(seeds)
+		_, spread := logs(seeds, shift)
 		width := math.Hypot(math.Log(t.factor), 2*spread)
 		if measured, simulated := valuesOf(v.Measured, t.metric), valuesOf(v.Simulated, t.metric); len(measured) > 0 && len(simulated) > 0 {
-			truth, noise := logs(measured)
-			model, _ := logs(simulated)
+			truth, noise := logs(measured, one)
+			model, _ := logs(simulated, one)
 			width = math.Hypot(width, math.Hypot(2*noise, truth-model))
 		}
 		value := compare.Mean(seeds, compare.Positive(seeds))

@@ -27,6 +27,8 @@ type statement struct {
 	columns []string
 	samples [][]touch
 	lists   []list
+	// writes means that it may change rows, and loops that its key is the one of a batch's `each`.
+	writes, loops bool
 	// nowait and skipLocked are the two ways of not waiting for a lock.
 	nowait, skipLocked bool
 }
@@ -116,6 +118,7 @@ func (c *compiler) statement(step *scenarios.Step) *statement {
 	if s.unseen = s.Step == nil || len(s.Samples) == 0; s.unseen {
 		s.Step, s.columns = &Step{Samples: []Sample{{}}}, step.Defines
 	}
+	s.writes, s.loops = !sql.Reads(), slices.Contains(sql.Names, scenarios.VarKey)
 	for _, name := range sql.Names {
 		s.slots = append(s.slots, c.slot(name))
 	}
