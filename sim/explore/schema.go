@@ -142,12 +142,17 @@ func (c column) literal() string {
 	switch {
 	case c.numeric():
 		return fmt.Sprintf("COALESCE(CAST(%s AS CHAR), 'NULL')", name)
-	case c.dataType == "json", c.dataType == "enum", c.dataType == "set", c.temporal(), strings.HasSuffix(c.dataType, "char"), strings.HasSuffix(c.dataType, "text"):
+	case c.textual(), c.temporal():
 		return fmt.Sprintf("QUOTE(CAST(%s AS CHAR))", name)
 	case c.dataType == "bit":
 		return fmt.Sprintf("COALESCE(%s + 0, 'NULL')", name)
 	}
 	return fmt.Sprintf("COALESCE(CONCAT('x''', HEX(%s), ''''), 'NULL')", name)
+}
+
+func (c column) textual() bool {
+	return strings.HasSuffix(c.dataType, "char") || strings.HasSuffix(c.dataType, "text") ||
+		slices.Contains([]string{"json", "enum", "set"}, c.dataType)
 }
 
 func (c column) temporal() bool {
@@ -158,6 +163,10 @@ func (c column) temporal() bool {
 func (c column) fitting(literals []string) []string {
 	date := regexp.MustCompile(`^'\d{4}-\d\d-\d\d`)
 	return slices.DeleteFunc(slices.Clone(literals), func(literal string) bool {
+		// The server refuses to compare text with bytes that are not in its character set.
+		if c.textual() && strings.HasPrefix(literal, "x'") {
+			return true
+		}
 		return literal == "NULL" || c.numeric() == strings.HasSuffix(literal, "'") || c.temporal() != date.MatchString(literal)
 	})
 }
