@@ -86,14 +86,13 @@ type Machine struct {
 	ScanRead float64 `json:"scan_read"`
 }
 
-// Begins, Commits and Releases name the steps that begin a transaction, that end
-// one which changed rows, and that end one which did not.
+// Begins names the step that begins a transaction.
 func Begins(name string) string { return name + " BEGIN" }
 
-// Commits is described with Begins.
+// Commits names the step that ends a transaction which changed rows.
 func Commits(name string) string { return name + " COMMIT" }
 
-// Releases is described with Begins.
+// Releases names the step that ends a transaction which changed none.
 func Releases(name string) string { return name + " COMMIT unchanged" }
 
 // Step is one statement.

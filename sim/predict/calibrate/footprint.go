@@ -68,7 +68,7 @@ func (in inference) findSweeps(e *execution) {
 		n := counts[place{l.table, l.index}]
 		nearlyAll := l.table.rows > 0 && float64(n) >= 0.9*float64(l.table.rows) && n > 10*max(named, 2)
 		switch {
-		case !nearlyAll && !(e.overflow && n > maxLocks/4):
+		case !nearlyAll && (!e.overflow || n <= maxLocks/4):
 			kept = append(kept, l)
 		case l.onRow() && !slices.ContainsFunc(e.sweeps, func(s *lock) bool { return s.table == l.table && s.index == l.index }):
 			e.sweeps = append(e.sweeps, l)
