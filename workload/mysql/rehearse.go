@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/contend-lab/contend/containers"
 	"github.com/contend-lab/contend/scenarios"
@@ -30,7 +31,9 @@ func Blame(plan *scenarios.Plan, err error) error {
 
 // inspect prepares a statement, which has the server resolve its tables and columns.
 func inspect(on workload.Conn, s *scenarios.Statement, args []scenarios.Value) error {
-	if !isDML(s) {
+	// MySQL 8.4 reads stray memory when it prepares (a, b) IN ((?, ?), ...) with a
+	// date among the columns. Run with its values written in, the statement is sound.
+	if !isDML(s) || slices.ContainsFunc(args, listOfRows) {
 		return nil
 	}
 	c := on.(*conn)
@@ -43,4 +46,9 @@ func inspect(on workload.Conn, s *scenarios.Statement, args []scenarios.Value) e
 		return nil
 	}
 	return c.fail(err)
+}
+
+func listOfRows(v scenarios.Value) bool {
+	list, _ := v.([]scenarios.Value)
+	return slices.ContainsFunc(list, expands)
 }
