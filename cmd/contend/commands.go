@@ -9,6 +9,8 @@ func commands() []*cobra.Command {
 		newCapacityCommand(),
 		newListCommand(),
 		newCheckCommand(),
+		newInitCommand(),
+		newSchemaCommand(),
 		newLoadCommand(),
 
 		// Results.

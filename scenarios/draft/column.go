@@ -1,0 +1,276 @@
+package draft
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pingcap/tidb/pkg/parser/ast"
+	"github.com/pingcap/tidb/pkg/parser/mysql"
+	"github.com/pingcap/tidb/pkg/parser/types"
+)
+
+// kind says how a column's values are written. Each kind maps whole numbers,
+// called positions, onto distinct values.
+type kind int
+
+const (
+	number    kind = iota // the position over the column's scale
+	date                  // days from today
+	moment                // seconds from today's start
+	clock                 // seconds from midnight
+	text                  // the position in digits
+	uuidText              // a UUID made from the position
+	uuidBytes             // the same in 16 bytes
+	inet4
+	inet6
+	jsonText
+	geometry
+)
+
+const (
+	day = 24 * 60 * 60
+	// largest is the greatest position: expressions compute exactly up to 2^53.
+	largest = 1 << 52
+)
+
+// column is a column and the plan for its values.
+type column struct {
+	table   *relation
+	name    string
+	options []*ast.ColumnOption
+	stats   Statistics
+
+	kind kind
+	// scale is how many positions make 1 in a number; places is its declared fraction.
+	scale  int64
+	places int
+	// low and high are the positions that values usually take.
+	low, high int64
+	// domain is what the type and the CHECKs allow.
+	domain domain
+	// large marks TEXT and BLOB, which an index takes only in part.
+	large bool
+
+	nullable, optional, counter bool
+	generated                   bool
+	// inputs are what a generated column is computed from, unless it is a field:
+	// a value in a JSON column, at path, which the draft can choose.
+	inputs, fields []*column
+	path           []string
+	// partial means that a unique key holds only an expression of it.
+	partial bool
+
+	// link gives its values, if it is part of a foreign key; otherwise axis does.
+	link *link
+	axis *axis
+	// pinned columns have one value. The value of a keyed one can be computed
+	// from the row's number, so that keys and requests can name it.
+	pinned, keyed bool
+	// due and rest, where the job's condition mentions it, are the values of the
+	// rows that the job wants and of the others.
+	due, rest *domain
+}
+
+// domain is the values that a column may take.
+type domain struct {
+	min, max int64
+	// values, if there are any, replace the positions.
+	values []string
+	// null and present say that a value is always, or never, NULL.
+	null, present bool
+	// shortest and longest bound generated text, which stands between before and after.
+	shortest, longest int
+	before, after     string
+	json              bool
+	// parent, for a foreign key, is the one value that it takes.
+	parent string
+}
+
+// fixedValue returns a value for a spatial type, or "" for any other.
+func fixedValue(typeName string) string {
+	return map[string]string{
+		"geometry": "POINT(1 1)", "point": "POINT(1 1)", "linestring": "LINESTRING(0 0, 1 1)",
+		"polygon": "POLYGON((0 0, 1 0, 1 1, 0 0))", "multipoint": "MULTIPOINT(1 1)",
+		"multilinestring": "MULTILINESTRING((0 0, 1 1))", "multipolygon": "MULTIPOLYGON(((0 0, 1 0, 1 1, 0 0)))",
+		"geomcollection": "GEOMETRYCOLLECTION(POINT(1 1))", "geometrycollection": "GEOMETRYCOLLECTION(POINT(1 1))",
+	}[strings.ToLower(typeName)]
+}
+
+func (d *drafter) newColumn(r *relation, def *ast.ColumnDef, typeName string) *column {
+	c := &column{table: r, name: def.Name.Name.O, scale: 1, low: 1, high: 1000, nullable: true}
+	c.stats, c.axis = r.Columns[strings.ToLower(c.name)], &axis{column: c, salt: d.salt()}
+	c.domain = domain{min: 1, max: largest}
+	for _, option := range def.Options {
+		c.nullable = c.nullable && option.Tp != ast.ColumnOptionNotNull
+		c.counter = c.counter || option.Tp == ast.ColumnOptionAutoIncrement
+		c.optional = c.optional || option.Tp == ast.ColumnOptionDefaultValue || c.counter
+	}
+	switch typeName = strings.ToLower(typeName); {
+	case fixedValue(typeName) != "":
+		c.kind, c.domain.values = geometry, []string{fixedValue(typeName)}
+	case typeName == "uuid":
+		c.kind = uuidText
+	case typeName == "inet4":
+		c.kind, c.domain.max = inet4, 1<<16-1
+	case typeName == "inet6":
+		c.kind, c.domain.max = inet6, 1e8-1
+	case typeName == "vector":
+		// Four letters are the bytes of a finite float.
+		size := 4 * max(1, def.Tp.GetFlen())
+		c.kind, c.domain.shortest, c.domain.longest = text, size, size
+	default:
+		c.setType(def.Tp, d.today)
+	}
+	if c.stats.Few > 0 && c.kind != date && c.kind != moment {
+		c.high = c.low + c.stats.Few - 1
+	}
+	return c
+}
+
+func (c *column) setType(t *types.FieldType, today time.Time) {
+	length, dom := t.GetFlen(), &c.domain
+	signed := !mysql.HasUnsignedFlag(t.GetFlag())
+	between := func(most float64) {
+		dom.min, dom.max = 0, int64(min(most, largest))
+		if signed {
+			dom.min = -dom.max
+		}
+	}
+	year := func(n int) int64 { return time.Date(n, 1, 2, 0, 0, 0, 0, time.UTC).Unix() - today.Unix() }
+	switch code := t.GetType(); code {
+	case mysql.TypeTiny, mysql.TypeShort, mysql.TypeInt24, mysql.TypeLong, mysql.TypeLonglong:
+		bits := map[byte]float64{mysql.TypeTiny: 8, mysql.TypeShort: 16, mysql.TypeInt24: 24, mysql.TypeLong: 32, mysql.TypeLonglong: 64}[code]
+		if signed {
+			bits--
+		}
+		between(math.Exp2(bits) - 1)
+		if code == mysql.TypeTiny && length == 1 && !c.counter {
+			c.low, c.high = 0, 1
+		}
+	case mysql.TypeBit:
+		c.low, dom.min, dom.max = 0, 0, 1<<min(max(length, 1), 52)-1
+	case mysql.TypeYear:
+		c.low, c.high, dom.min, dom.max = int64(today.Year())-20, int64(today.Year()), 1901, 2155
+	case mysql.TypeNewDecimal, mysql.TypeFloat, mysql.TypeDouble:
+		c.places = max(0, t.GetDecimal())
+		if code != mysql.TypeNewDecimal && t.GetDecimal() < 0 {
+			length, c.places = 6, 2
+		} else if length <= 0 {
+			length = 10
+		}
+		c.scale = int64(math.Pow10(min(c.places, 2)))
+		c.high *= c.scale
+		between(math.Pow10(length-c.places)*float64(c.scale) - 1)
+	case mysql.TypeDate:
+		c.kind, c.low, c.high, dom.min, dom.max = date, -730, 0, year(1000)/day, year(9999)/day
+	case mysql.TypeDatetime:
+		c.kind, c.low, c.high, dom.min, dom.max = moment, -730*day, 0, year(1000), year(9999)
+	case mysql.TypeTimestamp:
+		c.kind, c.low, c.high, dom.min, dom.max = moment, -730*day, 0, year(1970), year(2038)
+	case mysql.TypeDuration:
+		c.kind, c.high, dom.max = clock, day-1, day-1
+	case mysql.TypeEnum, mysql.TypeSet:
+		c.kind, dom.values = text, t.GetElems()
+	case mysql.TypeJSON:
+		c.kind = jsonText
+	default:
+		c.setText(t)
+	}
+}
+
+func (c *column) setText(t *types.FieldType) {
+	length, fixed := t.GetFlen(), t.GetType() == mysql.TypeString
+	c.large = types.IsTypeBlob(t.GetType())
+	switch {
+	case t.GetType() == mysql.TypeTinyBlob:
+		length = 255
+	case c.large:
+		length = 1<<16 - 1
+	case length < 0:
+		length = 1
+	}
+	binary := t.GetCharset() == "binary"
+	switch mean := c.stats.MeanLength; {
+	case length == 36 && (fixed || mean == 0 || mean == 36):
+		c.kind = uuidText
+	case length == 16 && fixed && binary:
+		c.kind = uuidBytes
+	default:
+		c.kind, c.domain.longest = text, length
+		// The server pads a BINARY, and a shorter value would not be found again.
+		if fixed && binary {
+			c.domain.shortest = length
+		}
+	}
+}
+
+// shorten makes the column's values differ within a length.
+func (c *column) shorten(length int) {
+	if c.kind == text && length < c.domain.longest {
+		c.domain.longest, c.domain.shortest = length, min(length, c.domain.shortest)
+	}
+}
+
+// plainPath is a JSON path through objects alone.
+var plainPath = regexp.MustCompile(`^\$(\.\w+)+$`)
+
+// computeFrom takes note of what a generated column is made of.
+func (c *column) computeFrom(formula ast.ExprNode) {
+	s := c.table.scope()
+	c.inputs = s.columnsIn(formula)
+	for _, f := range all[*ast.FuncCallExpr](formula) {
+		if args, ok := call(f, "json_extract", "json_value"); ok && len(args) == 2 && len(c.inputs) == 1 {
+			path, _ := literal(args[1])
+			if doc, _ := s.columnOf(args[0]); doc != nil && !doc.generated && plainPath.MatchString(path) {
+				c.inputs, c.path = nil, strings.Split(path, ".")[1:]
+				doc.fields, doc.domain.json = append(doc.fields, c), true
+				return
+			}
+		}
+	}
+	// Small inputs keep a product or a concatenation within the column's type.
+	for _, input := range c.inputs {
+		if input.kind == number {
+			input.high = min(input.high, input.low+9*input.scale)
+		}
+		if input.kind == text && c.kind == text {
+			input.stats.MeanLength = min(cmp.Or(input.stats.MeanLength, 8), max(1, c.domain.longest/(2*len(c.inputs))))
+		}
+	}
+}
+
+// chosen returns the columns whose values decide those of the given ones.
+func chosen(columns []*column, depth int) []*column {
+	var out []*column
+	for _, c := range columns {
+		if !c.generated || c.path != nil {
+			out = append(out, c)
+		} else if depth < len(c.table.columns) {
+			out = append(out, chosen(c.inputs, depth+1)...)
+		}
+	}
+	return slices.Compact(out)
+}
+
+// room is the greatest position that the domain can write.
+func (c *column) room(dom domain) int64 {
+	if c.kind == text {
+		return min(dom.max, int64(math.Pow10(min(dom.longest, 15)))-1)
+	}
+	return dom.max
+}
+
+// window returns the usual positions, moved and cut to lie in the domain.
+func (c *column) window(dom domain) (low, high int64) {
+	span, most := c.high-c.low, c.room(dom)
+	low = c.low
+	if most < low || c.kind == date || c.kind == moment {
+		low = min(low, most-span)
+	}
+	low = max(low, dom.min)
+	return low, max(low, min(low+span, most))
+}

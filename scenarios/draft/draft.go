@@ -1,0 +1,255 @@
+package draft
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"text/template"
+	"time"
+	"unicode"
+
+	"github.com/pingcap/tidb/pkg/parser"
+
+	"github.com/contend-lab/contend/scenarios"
+	"github.com/contend-lab/contend/scenarios/document"
+)
+
+// Options is what the user adds to a source.
+type Options struct {
+	// Job is a bulk DELETE or UPDATE, or empty.
+	Job string
+	// Now gives the day around which dates are generated.
+	Now time.Time
+}
+
+// drafter holds one draft while it is made.
+type drafter struct {
+	source    *Source
+	parser    *parser.Parser
+	today     time.Time
+	relations []*relation
+	job       *job
+	salts     int
+
+	// params holds the params' names. reserved holds those of columns too, which
+	// would hide a param in their table.
+	params, reserved  names
+	declared          []entry
+	todayParam, every string
+}
+
+// entry is a key in the scenario, with a comment.
+type entry struct{ Name, Value, Note string }
+
+// names is a set of names that are taken.
+type names map[string]bool
+
+func (n names) with(more ...string) names {
+	n = maps.Clone(n)
+	for _, name := range more {
+		n[name] = true
+	}
+	return n
+}
+
+// fresh takes the name or, if that is taken, the name with a number.
+func (n names) fresh(name, joint string) string {
+	free := name
+	for i := 2; n[free]; i++ {
+		free = name + joint + strconv.Itoa(i)
+	}
+	n[free] = true
+	return free
+}
+
+// identifier makes any name fit for a variable.
+func identifier(name string) string {
+	name = strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return r
+		}
+		return '_'
+	}, name)
+	if strings.IndexFunc(name, unicode.IsLetter) != 0 {
+		return "n" + name
+	}
+	return name
+}
+
+func (d *drafter) paramName(name string) string {
+	name = d.reserved.fresh(identifier(name), "_")
+	d.params[name] = true
+	return name
+}
+
+func (d *drafter) param(name, value, note string) string {
+	name = d.paramName(name)
+	d.declared = append(d.declared, entry{name, value, note})
+	return name
+}
+
+func (d *drafter) salt() int {
+	d.salts++
+	return d.salts
+}
+
+func (d *drafter) relation(name string) *relation {
+	for _, same := range []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold} {
+		if i := slices.IndexFunc(d.relations, func(r *relation) bool { return same(r.Name, name) }); i >= 0 {
+			return d.relations[i]
+		}
+	}
+	return nil
+}
+
+func (d *drafter) tableNames() names {
+	taken := names{}
+	for _, r := range d.relations {
+		taken[strings.ToLower(r.Name)] = true
+	}
+	return taken
+}
+
+// Write returns the text of a scenario. A mistake in the source or the job is a *scenarios.Error.
+func Write(source *Source, options Options) ([]byte, error) {
+	d := &drafter{source: source, parser: parser.New(), today: options.Now.UTC().Truncate(24 * time.Hour), params: names{}, reserved: names{}}
+	if err := d.readTables(); err != nil {
+		return nil, document.Place{File: source.Name}.Errorf("%v", err)
+	}
+	d.todayParam = d.param("today", d.today.Format(time.DateOnly), "Guess: dates lie in the two years before")
+	if options.Job != "" {
+		var err error
+		if d.job, err = d.readJob(options.Job); err != nil {
+			return nil, document.Place{File: "--job"}.Errorf("%v", err)
+		}
+		d.every = d.param("due_every", strconv.Itoa(dueEvery), "Guess: the job wants one row in this many")
+		d.shapeData(d.job)
+	}
+	text, err := d.page().render()
+	if err != nil {
+		return nil, err
+	}
+	scenario, err := scenarios.Parse("the draft", text)
+	if err == nil {
+		_, err = scenario.Plans(nil, scenarios.Choice{})
+	}
+	return text, err
+}
+
+func (d *drafter) readTables() error {
+	for _, t := range d.source.Tables {
+		copied := *t
+		r := &relation{Table: &copied}
+		d.relations = append(d.relations, r)
+		if err := d.readColumns(r); err != nil {
+			return err
+		}
+		d.readKeys(r)
+		for _, c := range r.columns {
+			d.reserved[c.name] = true
+		}
+	}
+	for _, r := range d.relations {
+		r.param = d.paramName(r.Name + "_rows")
+		d.readLinks(r)
+		d.readChecks(r)
+	}
+	d.planLinks()
+	for _, r := range d.relations {
+		r.planUniques()
+	}
+	return nil
+}
+
+// page is what the template shows.
+type page struct {
+	Name, Origin, Rate string
+	Notes              []string
+	Params, Real       []entry
+	Tables             []tablePage
+	Traffic            traffic
+	Job                *job
+}
+
+type tablePage struct {
+	Name, DDL, Rows string
+	Notes           []string
+	Columns         []entry
+}
+
+func (d *drafter) page() page {
+	scaled := d.planSizes()
+	// Traffic comes before the generators: it decides which columns are keyed.
+	p := page{Name: d.source.Name, Origin: d.source.Origin, Notes: d.source.Notes, Traffic: d.draftTraffic(), Job: d.job}
+	if d.job != nil {
+		d.writeJob(d.job, p.Traffic)
+	}
+	seen, note := math.Round(p.Traffic.seen), "Guess: requests a second"
+	if p.Traffic.seen > 0 {
+		note = fmt.Sprintf("Guess: the server's mean is %s a second, and its peak is unknown", formatNumber(twoDigits(p.Traffic.seen)))
+	}
+	p.Rate = d.param("rate", formatNumber(min(max(seen, leastRate), mostRate)), note)
+	if seen > mostRate {
+		p.Real = append(p.Real, entry{Name: p.Rate, Value: formatNumber(min(seen, scenarios.MaxRate))})
+	}
+	p.Params = d.declared
+	for _, r := range d.relations {
+		rows := entry{Name: r.param, Value: strconv.FormatInt(r.sizes[drafted], 10)}
+		switch {
+		case r.sizes[actual] != r.Rows:
+			rows.Note = fmt.Sprintf("Guess: the source shows %d", r.Rows)
+		case r.sizes[drafted] != r.Rows:
+			rows.Note = "scaled down"
+		}
+		if p.Params = append(p.Params, rows); scaled && r.sizes[actual] != r.sizes[drafted] {
+			p.Real = append(p.Real, entry{Name: r.param, Value: strconv.FormatInt(r.sizes[actual], 10)})
+		}
+		t := tablePage{Name: r.Name, DDL: r.ddl(r.kept), Rows: r.param, Notes: r.notes}
+		for _, c := range r.columns {
+			if !c.generated {
+				t.Columns = append(t.Columns, entry{Name: c.name, Value: d.loaded(c, scenarios.VarRow)})
+			}
+		}
+		p.Tables = append(p.Tables, t)
+	}
+	return p
+}
+
+//go:embed scenario.tmpl
+var layout string
+
+func (p page) render() ([]byte, error) {
+	t, err := template.New("").Funcs(template.FuncMap{
+		"yaml":    scalar,
+		"comment": func(text string) string { return "# " + strings.Join(strings.Fields(text), " ") },
+		"lines": func(indent int, text string) string {
+			return "|" + strings.ReplaceAll("\n"+text, "\n", "\n"+strings.Repeat(" ", indent))
+		},
+	}).Parse(layout)
+	if err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	err = t.Execute(&out, p)
+	return out.Bytes(), err
+}
+
+// plainScalar is text that YAML reads as it stands, unless it holds one of the marks in scalar.
+var plainScalar = regexp.MustCompile(`^[\pL\d_(]([^\pC]*[^\s:])?$`)
+
+func scalar(text string) string {
+	switch {
+	case plainScalar.MatchString(text) && !strings.Contains(text, ": ") && !strings.Contains(text, " #") && !strings.EqualFold(text, "null"):
+		return text
+	case strings.ContainsFunc(text, unicode.IsControl) || strings.Contains(text, "'"):
+		return strconv.Quote(text)
+	default:
+		return "'" + text + "'"
+	}
+}

@@ -1,0 +1,156 @@
+package draft_test
+
+import (
+	"database/sql"
+	"fmt"
+	"strings"
+	"testing"
+
+	driver "github.com/go-sql-driver/mysql"
+
+	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/containers/servertest"
+	"github.com/contend-lab/contend/results"
+	"github.com/contend-lab/contend/scenarios"
+	"github.com/contend-lab/contend/scenarios/draft"
+	"github.com/contend-lab/contend/workload"
+	"github.com/contend-lab/contend/workload/mysql"
+	"github.com/contend-lab/contend/workload/mysql/survey"
+)
+
+// loaded puts a draft's data into a new database. The loader checks every key.
+func loaded(t *testing.T, version, text string, set ...string) (*scenarios.Plan, containers.Endpoint) {
+	t.Helper()
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(text)
+		}
+	})
+	scenario, err := scenarios.Parse("draft", []byte(text))
+	must(t, err)
+	plans, err := scenario.Plans(nil, scenarios.Choice{Set: set})
+	must(t, err)
+	plan, endpoint := plans[len(plans)/2], servertest.SharedVersion(t, version).Direct()
+	must(t, mysql.Load(t.Context(), endpoint, plan, func(int64) {}))
+	must(t, mysql.Setup(t.Context(), endpoint, plan))
+	return plan, endpoint
+}
+
+func TestJobsHaveWorkAndTheirInvariantsSeeIt(t *testing.T) {
+	for job, due := range map[string]int{
+		"DELETE FROM `order` WHERE status = 'void' AND deleted_at IS NOT NULL AND stamp < UNIX_TIMESTAMP() - 3600": 200,
+		"UPDATE shops SET opens = '08:00:00' WHERE tenant_id = 1500":                                               200,
+		"DELETE FROM visits WHERE seen_on < '2025-06-01'":                                                          200,
+		"UPDATE `lines` SET price = price * 1.5 WHERE quantity BETWEEN 3 AND 4":                                    200,
+		"DELETE p FROM pairs p JOIN `order` o ON o.id = p.one WHERE o.note LIKE 'test%'":                           200,
+	} {
+		t.Run(job[:20], func(t *testing.T) {
+			t.Parallel()
+			// With these rows counted, no size is a guess.
+			rows := ""
+			for _, table := range []string{"`order`", "`lines`", "visits", "pairs", "refunds", "`group`", "shops"} {
+				rows += "INSERT INTO " + table + " VALUES " + strings.Repeat("(1),", 999) + "(1);"
+			}
+			text, err := fromDump(depot(t)+rows, job)
+			must(t, err)
+			plan, endpoint := loaded(t, servertest.Default, text, "job.batch=1000")
+			if verdict, _, err := mysql.Audit(t.Context(), endpoint, plan); err != nil || verdict != results.AuditFail {
+				t.Errorf("before the job the audit gives %s, %v", verdict, err)
+			}
+			found, err := mysql.Rehearse(t.Context(), endpoint, plan)
+			must(t, err)
+			if verdict, checks, err := mysql.Audit(t.Context(), endpoint, plan); err != nil || verdict != results.AuditPass || found != due {
+				t.Errorf("found %d rows, want %d; the audit gives %+v, %v", found, due, checks, err)
+			}
+		})
+	}
+}
+
+// requests runs each kind of request's first statement, and returns the kinds
+// that sometimes found or changed no row.
+func requests(t *testing.T, plan *scenarios.Plan, db *sql.DB) (missed []string) {
+	scope := plan.NewScope(1)
+	for _, tx := range plan.Transactions {
+		if tx.Weight < 1 {
+			continue // the loader's own checks
+		}
+		for n := range 5 {
+			scope.Reset(uint64(n))
+			scope.Set(scenarios.VarRequest, n+1)
+			must(t, plan.Bind(scope, tx.Let))
+			statement := tx.Steps[0].SQL
+			args, err := workload.Arguments(plan, scope, statement, nil)
+			must(t, err)
+			text, _ := mysql.Spell(statement, args)
+			trial, err := db.Begin()
+			must(t, err)
+			var rows int64
+			if statement.Reads() {
+				err = trial.QueryRow("SELECT COUNT(*) FROM (" + text + ") AS found").Scan(&rows)
+			} else if result, failure := trial.Exec(text); failure == nil {
+				rows, err = result.RowsAffected()
+			} else {
+				err = failure
+			}
+			if must(t, trial.Rollback()); err != nil || rows == 0 {
+				missed = append(missed, fmt.Sprint(text, ": ", err))
+			}
+		}
+	}
+	return missed
+}
+
+func TestLiveDatabases(t *testing.T) {
+	for _, version := range []string{servertest.Default, "mariadb"} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			text, err := fromDump(depot(t), "")
+			must(t, err)
+			_, endpoint := loaded(t, version, text)
+			db := servertest.Open(t, endpoint)
+			name := servertest.Value[string](t, db, "SELECT DATABASE()")
+			servertest.Exec(t, db, "CREATE TABLE "+containers.MarkTable+" (id INT)", "CREATE VIEW recent AS SELECT id FROM `order`",
+				"UPDATE `order` SET note = IF(CRC32(id) % 4, NULL, 'hush hush hush')", "ALTER TABLE visits COMMENT 'hush'")
+			for range 30 {
+				servertest.Exec(t, db,
+					"SELECT o.status, COUNT(*) FROM "+name+".`order` o JOIN `lines` l ON l.order_id = o.id WHERE o.id = 'hush' GROUP BY 1 LIMIT 2, 5",
+					"SELECT DISTINCT email FROM shops WHERE region IN ('hush', 'husher') AND id IS NOT NULL",
+					"SELECT id FROM `order` WHERE shop_id = 'hush' AND placed_at BETWEEN '2001-02-03' AND '2001-02-04' ORDER BY placed_at LIMIT 20",
+					"UPDATE `lines` SET quantity = quantity + 1 WHERE order_id = 'hush' AND `key` = 77",
+					"INSERT INTO visits VALUES ('hush', '2001-02-03', 1) ON DUPLICATE KEY UPDATE hits = hits + 987654",
+					"INSERT INTO `2fa log` (kind, message) VALUES (7, 'hush')",
+					"DELETE FROM refunds WHERE id = 987654",
+					"SELECT * FROM recent WHERE id = 'hush'")
+				// The driver prepares a statement with arguments, and closes it at once.
+				_, err := db.Exec("UPDATE shops SET `row` = `row` + ? WHERE region = ?", 1, servertest.Value[string](t, db, "SELECT MIN(region) FROM shops"))
+				must(t, err)
+			}
+			open, err := db.Prepare("SELECT slug FROM tenants WHERE id = ? AND slug <> 'hush' OR id = 987654.5")
+			must(t, err)
+			defer open.Close()
+			for range 30 {
+				_, err := open.Exec(1)
+				must(t, err)
+			}
+
+			source, err := survey.Read(t.Context(), endpoint, "")
+			must(t, err)
+			out, err := draft.Write(source, options(""))
+			must(t, err)
+			text = string(out)
+			for _, private := range []string{"hush", "987654", "2001-02", containers.MarkTable, name + "`", name + "."} {
+				if strings.Contains(text, private) {
+					t.Errorf("%q is in the draft", private)
+				}
+			}
+			holds(t, text, "order_rows: 1000\n", "note: nullable(0.7", "JOIN `lines`", "ON DUPLICATE KEY UPDATE", "on views",
+				"update-shops:  # Guess, weighted", "SELECT slug FROM tenants WHERE id = :id")
+			plan, copied := loaded(t, version, text)
+			copied, err = copied.With(func(config *driver.Config) { config.ClientFoundRows = true })
+			must(t, err)
+			if missed := requests(t, plan, servertest.Open(t, copied)); len(missed) > 0 {
+				t.Errorf("these found no row:\n%s", strings.Join(missed, "\n"))
+			}
+		})
+	}
+}

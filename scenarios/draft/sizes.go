@@ -1,0 +1,94 @@
+package draft
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// The indexes of a table's sizes.
+const (
+	drafted = iota
+	actual
+)
+
+const (
+	// A draft stays within these, so that a first run takes about a minute.
+	maxRows  = 300_000
+	maxBytes = 150 << 20
+	// smallTable is the size up to which a table is never scaled down.
+	smallTable = 1000
+	// guessedRows is for a source without rows, and emptyRows for an empty table among full ones.
+	guessedRows, emptyRows = 1000, 10
+	// jobRows is the least that the job's table gets where its size is a guess.
+	jobRows = 20_000
+	// dueEvery is the number of rows for each one that the job wants.
+	dueEvery = 5
+)
+
+// planSizes decides each table's rows, and reports whether the draft is smaller than its source.
+func (d *drafter) planSizes() (scaled bool) {
+	var rows, bytes float64
+	for _, r := range d.relations {
+		rows += float64(r.Rows)
+		bytes += float64(r.Rows) * float64(cmp.Or(r.RowBytes, 200))
+	}
+	// A few rows in all are what an installer puts in, and say nothing of sizes.
+	counted := rows > emptyRows*float64(len(d.relations))
+	factor := min(1, maxRows/max(rows, 1), maxBytes/max(bytes, 1))
+	for _, r := range d.relations {
+		n := r.Rows
+		switch {
+		case d.job != nil && d.job.target.relation == r && (!counted || n < emptyRows):
+			n = jobRows
+		case !counted:
+			n = max(emptyRows, min(guessedRows, maxRows/int64(len(d.relations))))
+		case n == 0:
+			n = emptyRows
+		}
+		r.sizes = [2]int64{max(min(n, smallTable), int64(math.Round(float64(n)*factor)), r.leastRows), max(n, r.leastRows)}
+		scaled = scaled || r.sizes[drafted] < n
+	}
+	for changed := true; changed; {
+		changed = false
+		for _, r := range d.relations {
+			for size := range r.sizes {
+				if most := r.capacity(size); float64(r.sizes[size]) > most {
+					r.sizes[size], changed = int64(most), true
+				}
+			}
+		}
+	}
+	return scaled
+}
+
+// capacity is the most rows that the table's unique keys allow at a size.
+func (r *relation) capacity(size int) float64 {
+	most := math.Inf(1)
+	for _, axes := range r.limits {
+		product := 1.0
+		for _, a := range axes {
+			if a.link == nil {
+				product *= float64(a.choices())
+				continue
+			}
+			n := a.link.parent.sizes[size]
+			if a.link.spares && a.link.parent != r {
+				n -= n / dueEvery
+			}
+			product *= float64(min(n, cmp.Or(a.link.rival, a.link.parent).sizes[size]))
+		}
+		most = min(most, product)
+	}
+	return most
+}
+
+// hasRoom reports whether a trial can add rows without a duplicate key.
+func (r *relation) hasRoom() bool { return r.capacity(actual) > float64(r.sizes[actual])+1e7 }
+
+// bySize returns the tables, largest first.
+func (d *drafter) bySize() []*relation {
+	return slices.SortedStableFunc(slices.Values(d.relations), func(a, b *relation) int {
+		return cmp.Or(cmp.Compare(b.sizes[actual], a.sizes[actual]), len(b.links)+len(b.referrers)-len(a.links)-len(a.referrers))
+	})
+}

@@ -1,0 +1,69 @@
+// Package draft writes a first scenario from what is known of a database: its
+// tables, their statistics, the shapes of its statements, and a bulk statement.
+//
+// No row value passes through it. Source has no place for one, and statements
+// lose their literals before they are read.
+package draft
+
+// Source is what is known of a database.
+type Source struct {
+	// Name is the database's, and Origin says in a few words where it was read.
+	Name, Origin string
+	Tables       []*Table
+	// Routines names its stored functions and procedures, which are not drafted.
+	Routines []string
+	// Notes say what could not be read, or is left out.
+	Notes []string
+
+	Statements []Statement
+	// Seconds is how long the statements' counts took to gather.
+	Seconds float64
+	// Prepared counts the server's executions of prepared statements, which
+	// Statements may lack. RowsPerRead is its mean of rows fetched for a SELECT.
+	Prepared, RowsPerRead float64
+}
+
+// Table is a table's definition and statistics.
+type Table struct {
+	Name string
+	Rows int64
+	// RowBytes is the mean size of a row with its indexes, or 0.
+	RowBytes int64
+	// Columns holds statistics by the column's name in lower case.
+	Columns map[string]Statistics
+	// Touched counts the rows that the server has read and written in it.
+	Touched map[Verb]float64
+
+	// elements are its columns, keys and constraints; options is what follows them.
+	elements []tokens
+	options  tokens
+}
+
+// Statistics describes a column's values without holding any.
+type Statistics struct {
+	NullShare  float64
+	MeanLength int
+	// Few is the number of distinct values where that seems not to grow with the
+	// table. Otherwise DistinctShare is that number over the number of rows.
+	Few           int64
+	DistinctShare float64
+}
+
+// Verb is a kind of statement.
+type Verb string
+
+// The kinds of statement that are drafted.
+const (
+	Select Verb = "select"
+	Insert Verb = "insert"
+	Update Verb = "update"
+	Delete Verb = "delete"
+)
+
+// Statement is a digest or a prepared statement, with totals over its executions.
+type Statement struct {
+	Text                            string
+	Count, Sent, Examined, Affected float64
+	// Own marks a query that was made for an earlier draft, and is no traffic.
+	Own bool
+}

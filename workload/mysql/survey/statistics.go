@@ -1,0 +1,96 @@
+package survey
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/contend-lab/contend/scenarios/draft"
+	"github.com/contend-lab/contend/workload/mysql"
+)
+
+const (
+	// countedRows is the size up to which a table is counted. Past it the server's estimate serves.
+	countedRows = 100_000
+	// sampledRows is how many rows give the columns' statistics.
+	sampledRows = 2000
+	// sampleName marks these queries in the digests that a later survey reads.
+	sampleName = "contend_sample"
+)
+
+func (s *surveyor) readStatistics(ctx context.Context) error {
+	var table, column string
+	var cardinality float64
+	columns, distinct := map[string][]string{}, map[[2]string]float64{}
+	err := s.each(ctx, `SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = ? ORDER BY ordinal_position`,
+		[]any{s.source.Name}, []any{&table, &column}, func() { columns[table] = append(columns[table], column) })
+	if err != nil {
+		return err
+	}
+	err = s.each(ctx, `SELECT table_name, column_name, cardinality FROM information_schema.statistics
+		WHERE table_schema = ? AND seq_in_index = 1 AND column_name IS NOT NULL AND cardinality > 0`,
+		[]any{s.source.Name}, []any{&table, &column, &cardinality}, func() { distinct[[2]string{table, column}] = cardinality })
+	if err != nil {
+		return err
+	}
+	for _, t := range s.source.Tables {
+		err := s.sample(ctx, t, columns[t.Name], func(column string) float64 { return distinct[[2]string{t.Name, column}] })
+		if err := s.optional(err, "Some tables could not be sampled, so their sizes are estimates and their values guesses"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sample counts a table, and has the server sum up its first rows.
+func (s *surveyor) sample(ctx context.Context, t *draft.Table, columns []string, cardinality func(column string) float64) error {
+	var counted int64
+	err := s.conn.QueryRowContext(ctx, fmt.Sprintf("SELECT COUNT(*) FROM (SELECT 1 FROM %s LIMIT %d) AS %s", s.qualified(t.Name), countedRows, sampleName)).Scan(&counted)
+	if err != nil {
+		return err
+	}
+	estimate := t.Rows
+	if counted < countedRows || t.Rows < counted {
+		t.Rows = counted
+	}
+	if counted == 0 {
+		return nil
+	}
+	type sums struct{ present, distinct, length float64 }
+	found := make([]sums, len(columns))
+	var inner, outer []string
+	var targets []any
+	for i, column := range columns {
+		inner = append(inner, fmt.Sprintf("CRC32(%s) AS h%d, LENGTH(%[1]s) AS n%[2]d", mysql.QuoteName(column), i))
+		outer = append(outer, fmt.Sprintf("COUNT(n%d), COUNT(DISTINCT h%[1]d), COALESCE(AVG(n%[1]d), 0)", i))
+		targets = append(targets, &found[i].present, &found[i].distinct, &found[i].length)
+	}
+	query := fmt.Sprintf("SELECT %s FROM (SELECT %s FROM %s AS %s LIMIT %d) AS %[4]s",
+		strings.Join(outer, ", "), strings.Join(inner, ", "), s.qualified(t.Name), sampleName, sampledRows)
+	if err := s.conn.QueryRowContext(ctx, query).Scan(targets...); err != nil {
+		return err
+	}
+	t.Columns = map[string]draft.Statistics{}
+	for i, column := range columns {
+		f := found[i]
+		stats := draft.Statistics{NullShare: 1 - f.present/float64(min(counted, sampledRows)), MeanLength: int(math.Ceil(f.length))}
+		// An index's estimate covers the whole table, but lags behind a fresh load.
+		whole := f.distinct
+		if counted > sampledRows {
+			whole = max(whole, cardinality(column))
+		}
+		switch {
+		case f.present == 0:
+		case whole*20 <= f.present:
+			stats.Few = int64(whole)
+		case whole > f.distinct:
+			stats.DistinctShare = min(1, whole/float64(cmp.Or(estimate, t.Rows)))
+		default:
+			stats.DistinctShare = f.distinct / f.present
+		}
+		t.Columns[strings.ToLower(column)] = stats
+	}
+	return nil
+}
