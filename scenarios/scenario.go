@@ -183,6 +183,9 @@ func (s *Scenario) Plan(variant string, choice Choice) (*Plan, error) {
 	if tree, err = withVariant(tree, root.Get(keyVariants), []string{variant}); err != nil {
 		return nil, err
 	}
+	if err := s.checkOwnParams(tree); err != nil {
+		return nil, err
+	}
 	if tree, err = overrides.apply(tree, false); err != nil {
 		return nil, err
 	}
@@ -199,6 +202,27 @@ func (s *Scenario) Plan(variant string, choice Choice) (*Plan, error) {
 		plan.Description = strings.TrimSpace(n.Text)
 	}
 	return plan, nil
+}
+
+// checkOwnParams refuses a param that a variant brings in and nothing reads: it
+// is a misspelling, and the variant would measure the same as its baseline.
+func (s *Scenario) checkOwnParams(tree *document.Node) error {
+	params := tree.Get("params")
+	if params == nil {
+		return nil
+	}
+	for i, name := range params.Keys {
+		if !slices.Contains(s.keysOf("params"), name) && !mentions(s.root, name) {
+			return params.Items[i].Place.Errorf("nothing reads this param; %s", document.Suggest(name, s.keysOf("params")))
+		}
+	}
+	return nil
+}
+
+// mentions reports whether any value in the tree holds the name as a word.
+func mentions(n *document.Node, name string) bool {
+	return slices.Contains(strings.FieldsFunc(n.Text, func(r rune) bool { return !isNameRune(r) }), name) ||
+		slices.ContainsFunc(n.Items, func(item *document.Node) bool { return mentions(item, name) })
 }
 
 func (s *Scenario) sized(root *document.Node, name string) (*document.Node, error) {

@@ -163,6 +163,7 @@ func TestMistakesNameFileLineAndRemedy(t *testing.T) {
 		{"plain: {}", "plain: {extends: plain}", "in a circle"},
 		{"name: billing", "name: bill\xe9", "billing.yaml:2: not UTF-8 text"},
 		{"  rate: 500", "\u00a0 rate: 500", "billing.yaml:20: a no-break space"},
+		{"plain: {}", "plain: {params: {acounts: 5}}", `billing.yaml:38: variants.plain.params.acounts: nothing reads this param; did you mean "accounts"?`},
 		{"slo:", "---\nslo:", "a second document"},
 	} {
 		text := billing(t, c[0], c[1])
