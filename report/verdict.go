@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/contend-lab/contend/results"
+	"github.com/contend-lab/contend/results/compare"
 )
 
 // verdict is the first screen in words. It is made from the figures and the
@@ -89,7 +90,12 @@ func (s *study) headline() string {
 		say(with(true, false), "shows gains over "+base, "show gains over "+base)
 		say(with(true, true), "shows gains and costs against "+base, "show gains and costs against "+base)
 		say(with(false, true), "shows only costs against "+base, "show only costs against "+base)
-		say(with(false, false), "shows no clear difference from "+base, "show no clear difference from "+base)
+		unclear := with(false, false)
+		untried := func(v *variant) bool {
+			return min(len(v.ValidTrials()), len(s.Baseline.ValidTrials())) < compare.MinTrials
+		}
+		say(filter(unclear, untried), "has too few trials to be told from "+base, "have too few trials to be told from "+base)
+		say(slices.DeleteFunc(unclear, untried), "shows no clear difference from "+base, "show no clear difference from "+base)
 	}
 	if len(parts) == 0 {
 		return "There is no SLO or baseline to judge these figures by."

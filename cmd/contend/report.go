@@ -86,6 +86,9 @@ func chooseReportFormat(name, out string) (reportFormat, error) {
 	if i < 0 && name != "" {
 		return reportFormat{}, fmt.Errorf("--format: got %q, want html, markdown, csv, bench, text or json", name)
 	}
+	if strings.EqualFold(filepath.Ext(out), ".pdf") {
+		return reportFormat{}, fmt.Errorf("--out: got %q; write HTML, and print that to PDF from a browser", out)
+	}
 	return formats[max(i, 0)], nil
 }
 
