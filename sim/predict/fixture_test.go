@@ -113,3 +113,12 @@ job: {find: SELECT id FROM t, batch: 100, workers: 2, steps: ["DELETE FROM t WHE
 			Lists: []List{{BatchColumn("id"), [][]Touch{{{Mode: locktable.Exclusive, Rows: locktable.AllRows}}}}}},
 	})
 }
+
+// long marks a test of many events on one thread, which the race detector's
+// short pass would only slow down.
+func long(t *testing.T) {
+	if testing.Short() {
+		t.Skip("simulates many requests")
+	}
+	t.Parallel()
+}

@@ -35,7 +35,7 @@ func TestAJobTakesTheTimeThatItsWorkNeeds(t *testing.T) {
 }
 
 func TestAnExcerptAgreesWithTheWholeSimulation(t *testing.T) {
-	t.Parallel()
+	long(t)
 	model := purge(t)
 	plan := planOf(t, model, "params.size=600000", "traffic.rate=800")
 	whole, err := model.Simulate(t.Context(), plan, 1, math.MaxInt32)
@@ -58,7 +58,7 @@ func TestAnExcerptAgreesWithTheWholeSimulation(t *testing.T) {
 }
 
 func TestAnExcerptExtrapolatesAGrowingBacklog(t *testing.T) {
-	t.Parallel()
+	long(t)
 	model := purge(t)
 	plan := planOf(t, model, "params.size=100000", "traffic.rate=1000", "traffic.connections=2", "traffic.drain=1h", "traffic.warmup=0s", "traffic.baseline=100ms")
 	whole, err := model.Simulate(t.Context(), plan, 1, math.MaxInt32)

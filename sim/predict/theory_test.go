@@ -27,14 +27,14 @@ func erlangC(c int, a float64) float64 {
 }
 
 func TestThePoolQueuesAsErlangCSays(t *testing.T) {
-	t.Parallel()
+	long(t)
 	const service, offered, c = 4.0, 2.4, 4
 	m := predicted(t, handmade(t, oneStatement, map[string]*Step{"one.1": locking(exponentially(service))}), "traffic.connections=4").Metrics
 	near(t, "mean latency", m["traffic.mean_ms"], service+erlangC(c, offered)*service/(c-offered), 0.03)
 }
 
 func TestCoresQueueAsErlangCSays(t *testing.T) {
-	t.Parallel()
+	long(t)
 	const service, offered, c = 4.0, 2.4, 4
 	m := predicted(t, handmade(t, oneStatement, map[string]*Step{"one.1": {CPU: exponentially(service), Samples: []Sample{{}}}}), "server.cpus=4").Metrics
 	near(t, "mean latency", m["traffic.mean_ms"], service+erlangC(c, offered)*service/(c-offered), 0.03)
@@ -42,7 +42,7 @@ func TestCoresQueueAsErlangCSays(t *testing.T) {
 }
 
 func TestOneCoreIsProcessorSharingAndKeepsLittlesLaw(t *testing.T) {
-	t.Parallel()
+	long(t)
 	m := predicted(t, handmade(t, oneStatement, map[string]*Step{"one.1": {CPU: constantly(1), Samples: []Sample{{}}}})).Metrics
 	// First come, first served would give 1.75 ms.
 	near(t, "mean latency", m["traffic.mean_ms"], 1/(1-0.6), 0.04)
@@ -50,7 +50,7 @@ func TestOneCoreIsProcessorSharingAndKeepsLittlesLaw(t *testing.T) {
 }
 
 func TestOneHotRowIsAQueueWithOneServer(t *testing.T) {
-	t.Parallel()
+	long(t)
 	model := handmade(t, `
 traffic:
 	rate: 600
@@ -94,7 +94,7 @@ func TestOneLockOrderNeverDeadlocks(t *testing.T) {
 // Two transfers deadlock if the second starts within the first's hold and takes
 // its rows the other way round: rate² × hold × (n-1)/n³ times a second, at low load.
 func TestDeadlocksGrowWithTheSquareOfTheRate(t *testing.T) {
-	t.Parallel()
+	long(t)
 	const rows, hold, requests = 3.0, 0.004, 60_000.0
 	for _, rate := range []float64{10, 20} {
 		seconds := requests / rate
