@@ -34,7 +34,7 @@ builds:
 archives:
   - formats: [tar.gz]
     wrap_in_directory: true
-    files: [README*, LICENSE*, docs/**/*]
+    files: [README.md, docs]
 
 checksum:
   name_template: checksums_{{ .Runtime.Goos }}.txt

@@ -85,7 +85,7 @@ traffic: {rate: 10, transactions: {read: {steps: [SELECT 1]}}}
 		{"rate: 10, ", "", false},
 		{"ddl: CREATE TABLE t (id INT)", "rows: 0", false},
 		{"[SELECT 1]", "[{query: SELECT 1}]", false},
-		{"name: tiny", "name: tiny\nvariants: {a: {trafic: {}}}", false},
+		{"name: tiny", "name: tiny\nvariants: {a: {traffik: {}}}", false},
 		{"format: 1", "format: 2", false},
 	} {
 		text := []byte(strings.Replace(base, test.old, test.new, 1))
