@@ -29,6 +29,8 @@ type trial struct {
 	architecture *results.Architecture
 
 	server containers.Server
+	// restored is when the server was ready.
+	restored time.Time
 	// offload is nil unless the job or the analytics use the OLAP store.
 	offload *offloadPath
 }
@@ -46,10 +48,10 @@ func (l *Lab) trial(ctx context.Context, plan *scenarios.Plan, round int, label 
 	err := t.run(ctx)
 	if t.server != nil {
 		err = explainLoss(t.server, err)
-		if !t.server.Facts().Owned && ctx.Err() == nil && (errors.Is(err, probe.ErrRestarted) || workload.Is(err, workload.Disconnected)) {
-			// Someone else's server may be back for the next trial.
-			t.out.Metrics, t.out.Invalid, err = results.Metrics{}, []string{probe.ErrRestarted.Error()}, nil
-		}
+	}
+	if t.lostToRestart(ctx, err) {
+		// Someone else's server may be back for the next trial.
+		t.out.Metrics, t.out.Invalid, err = results.Metrics{}, []string{probe.ErrRestarted.Error()}, nil
 	}
 	if t.offload != nil {
 		err = errors.Join(err, t.offload.close())
@@ -61,6 +63,18 @@ func (l *Lab) trial(ctx context.Context, plan *scenarios.Plan, round int, label 
 	}
 	t.out.Valid = len(t.out.Invalid) == 0
 	return t.out, mysql.Blame(plan, err)
+}
+
+// lostToRestart reports whether an error, from whichever part of the trial, is
+// due to a server of the user's that went away meanwhile.
+func (t *trial) lostToRestart(ctx context.Context, err error) bool {
+	if err == nil || ctx.Err() != nil || t.lab.Backend.Info().Name != "external" {
+		return false
+	}
+	if errors.Is(err, probe.ErrRestarted) || workload.Is(err, workload.Disconnected) {
+		return true
+	}
+	return t.server != nil && !mysql.UpSince(ctx, t.server.Direct(), t.restored)
 }
 
 // explainLoss puts the death of a server in place of the errors that followed from it.
@@ -111,6 +125,7 @@ func (t *trial) prepare(ctx context.Context) error {
 		if t.server, err = StartServer(ctx, t.lab.Backend, t.plan, t.lab.Progress); err != nil {
 			return false, err
 		}
+		t.restored = time.Now()
 		t.status("warming")
 		return mysql.Warm(ctx, t.server.Direct(), t.plan)
 	}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/contend-lab/contend/containers"
 	"github.com/contend-lab/contend/scenarios"
@@ -27,6 +29,22 @@ func (c *conn) texts(sql string, args ...scenarios.Value) ([][]string, error) {
 		rows = append(rows, cells)
 	})
 	return rows, err
+}
+
+// UpSince reports whether the server answers, and has not restarted since that time.
+func UpSince(ctx context.Context, endpoint containers.Endpoint, since time.Time) bool {
+	c, err := NewEnv(endpoint).open(ctx)
+	if err != nil {
+		return false
+	}
+	defer c.Close()
+	status, err := c.texts("SHOW GLOBAL STATUS LIKE 'Uptime'")
+	if err != nil || len(status) == 0 {
+		return false
+	}
+	// The server counts whole seconds.
+	seconds, _ := strconv.Atoi(status[0][1])
+	return time.Duration(seconds+1)*time.Second >= time.Since(since)
 }
 
 // Warm reads the tables' indexes into the buffer pool, in the scenario's order,
