@@ -86,7 +86,8 @@ func (r *Recorder) excessSlowRequests() (float64, bool) {
 	if quiet.committed.Count() == 0 {
 		return 0, false
 	}
-	threshold := quiet.committed.Quantile(0.99)
+	// One stall in a short baseline sets its p99, and would hide all of the job's harm.
+	threshold := min(quiet.committed.Quantile(0.99), 3*quiet.committed.Quantile(0.9))
 	slow := func(a *account) float64 {
 		return float64(a.offered() - a.outcomes[committed] + a.committed.CountAbove(threshold))
 	}

@@ -184,12 +184,13 @@ func TestHarmIsTheExcessOverTheBaseline(t *testing.T) {
 			r.record(&sample{request: request{due: due}, outcome: o, finished: due + latency})
 		}
 	}
-	add(995, 2*time.Second, time.Millisecond, committed)
-	add(5, 2*time.Second, time.Second, committed)
+	// A stall has set the baseline's p99.
+	add(980, 2*time.Second, time.Millisecond, committed)
+	add(20, 2*time.Second, time.Second, committed)
 	add(1900, 4*time.Second, time.Millisecond, committed)
-	add(80, 4*time.Second, 2*time.Millisecond, committed)
+	add(80, 4*time.Second, 10*time.Millisecond, committed)
 	add(20, 4*time.Second, 0, shed)
-	if got, _ := r.excessSlowRequests(); got != 90 {
-		t.Errorf("got %v, want 80 slow and 20 shed, less the usual 10", got)
+	if got, _ := r.excessSlowRequests(); got != 60 {
+		t.Errorf("got %v, want 80 slow and 20 shed, less the usual 40", got)
 	}
 }
