@@ -71,6 +71,18 @@ func (s *session) connect() error {
 	return err
 }
 
+// Placed is a Conn over several servers, which must know the batch that it works on.
+type Placed interface {
+	// Place applies until it is called again. The batch is nil outside one.
+	Place(batch *Batch)
+}
+
+func (s *session) place(batch *Batch) {
+	if conn, ok := s.conn.(Placed); ok {
+		conn.Place(batch)
+	}
+}
+
 func (s *session) close() {
 	if s.conn != nil {
 		_ = s.conn.Close() // nothing is left to do about a session that fails to end
@@ -114,6 +126,7 @@ func (s *session) attempt(ctx context.Context, u *unit) error {
 	if err := s.connect(); err != nil {
 		return &StepError{Label: u.name + ".connect", Err: err}
 	}
+	s.place(u.batch)
 	err := s.transact(ctx, u)
 	// A lock timeout undoes one statement and keeps the earlier locks, so any
 	// error ends the whole transaction here.
