@@ -33,6 +33,10 @@ type Info struct {
 type Shape struct {
 	// CPUs is a number of cores; the default is half of this machine's.
 	CPUs int
+	// Slot, from 0, is its place among servers that each want cores of their own:
+	// it gets the cores below those of the slots before it. Where the machine runs
+	// out they start again from the top.
+	Slot int
 	// MemoryBytes limits the server, and sizes its buffer pool unless Settings do.
 	MemoryBytes int64
 	// IOPS limits disk operations a second.

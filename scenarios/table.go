@@ -16,6 +16,8 @@ type Table struct {
 	DDL     *Statement
 	Rows    int64
 	Columns []string
+	// Keep, if set, says whether row n, with those values, belongs on the server being loaded.
+	Keep func(n int64, row []Value) (bool, error)
 
 	// cells are the table's lets and columns, each after those that it reads.
 	cells []cell

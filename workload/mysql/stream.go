@@ -46,13 +46,22 @@ func (l *loader) stream(ctx context.Context, t *target, first, last int64) error
 			if err := l.plan.Row(t.Table, scope, n, row); err != nil {
 				return err
 			}
+			if t.Keep != nil {
+				if keep, err := t.Keep(n, row); err != nil {
+					return err
+				} else if !keep {
+					continue
+				}
+			}
 			k.text = t.appendRow(k.text, row)
 			k.rows++
 		}
-		if err := l.store(c, t, k); err != nil {
-			return err
+		if k.rows > 0 {
+			if err := l.store(c, t, k); err != nil {
+				return err
+			}
 		}
-		l.progress(k.rows)
+		l.progress(n - k.first)
 	}
 	return nil
 }

@@ -53,7 +53,7 @@ func (b *Backend) Start(ctx context.Context, shape containers.Shape, data contai
 	if err != nil {
 		return nil, err
 	}
-	cores, labCores, unenforced := b.divideCores(shape.CPUs)
+	cores, labCores, unenforced := b.divideCores(shape.CPUs, shape.Slot)
 	s, err := b.launch(ctx, folder, launchOptions{
 		shape: shape, cores: cores, user: user, settings: forTrial(b.program, shape.MemoryBytes, user),
 	})
@@ -70,7 +70,7 @@ func (b *Backend) Start(ctx context.Context, shape containers.Shape, data contai
 }
 
 // divideCores gives the server the highest cores, since interrupts favour the lowest.
-func (b *Backend) divideCores(want int) (server, lab []int, unenforced []string) {
+func (b *Backend) divideCores(want, slot int) (server, lab []int, unenforced []string) {
 	total := len(b.cores)
 	if want == 0 {
 		want = max(1, total/2)
@@ -85,7 +85,13 @@ func (b *Backend) divideCores(want int) (server, lab []int, unenforced []string)
 	case want == total:
 		return b.cores, nil, append(unenforced, "the server shares its cores with the lab: it was given all of this machine's")
 	}
-	return b.cores[total-want:], b.cores[:total-want], unenforced
+	// The lab keeps at least one.
+	slots := (total - 1) / want
+	if slot >= slots {
+		unenforced = append(unenforced, "servers share cores: this machine has too few to give each its own")
+	}
+	top := total - slot%slots*want
+	return b.cores[top-want : top], b.cores[:top-want], unenforced
 }
 
 // track records a server for Close, unless the backend is closed already.

@@ -102,7 +102,7 @@ func (s settings) args() []string {
 
 func checkShape(shape containers.Shape) error {
 	switch {
-	case shape.CPUs < 0 || shape.MemoryBytes < 0 || shape.IOPS < 0 || shape.RoundTrip < 0:
+	case shape.CPUs < 0 || shape.Slot < 0 || shape.MemoryBytes < 0 || shape.IOPS < 0 || shape.RoundTrip < 0:
 		return badShape("a server's CPUs, memory, IOPS and round trip cannot be negative")
 	case shape.MemoryBytes > 0 && shape.MemoryBytes < containers.MinMemory:
 		return badShape("server memory: got %s, want at least %s; for a small cache set %s",
