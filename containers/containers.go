@@ -45,9 +45,15 @@ type Shape struct {
 	RoundTrip time.Duration
 	// Settings are server variables, laid over the pinned ones.
 	Settings map[string]string
-	// TCP makes it listen on a loopback port, as the source of a replica must,
-	// and its endpoints use that port.
+	// TCP makes it listen on a loopback port, and its endpoints use that port.
 	TCP bool
+	// Source makes it listen on a loopback port for a replica. Its endpoints stay as they are.
+	Source bool
+	// Beside puts it on the cores that a server of this shape leaves to the lab,
+	// at a lower priority than the lab's.
+	Beside bool
+	// Scale multiplies the cores, the memory and the buffer pool, whether given or not.
+	Scale int
 }
 
 // MinMemory is about what MySQL needs before it has any buffer pool.
@@ -96,6 +102,8 @@ type Facts struct {
 	Owned bool
 	// PID is its process as seen from here, or 0.
 	PID int
+	// Port is the loopback port at which a replica reaches it, or 0.
+	Port int
 	// ErrorLog is a file here to which it writes every deadlock, or "".
 	ErrorLog string
 	// CPUs and MemoryBytes are what it was given, or 0 where unknown.

@@ -48,7 +48,7 @@ func Remedy(q *scenarios.Query) string {
 // after the first time. When the context ends it returns what the engine has
 // used meanwhile, for queries too.
 func (p *Pipeline) Follow(ctx context.Context, ready func()) (Outcome, error) {
-	r, err := p.call(ctx, request{Op: opFollow}, func(string) { ready() })
+	r, err := p.call(ctx, request{Op: opFollow}, func(response) { ready() })
 	return r.Outcome, err
 }
 

@@ -28,7 +28,7 @@ func BenchmarkPipeline(b *testing.B) {
 				check(b, err)
 				check(b, p.Attach(b.Context(), endpoint, endpoint))
 				began, firstBatch := time.Now(), time.Duration(0)
-				out, err := p.Run(b.Context(), func(string) { firstBatch = time.Since(began) })
+				out, err := p.Run(b.Context(), nil, func(string) { firstBatch = time.Since(began) })
 				check(b, err)
 				b.ReportMetric(time.Since(began).Seconds(), "job-s")
 				check(b, p.Close())

@@ -19,8 +19,6 @@ import (
 	"github.com/contend-lab/contend/offload/internal/child"
 	"github.com/contend-lab/contend/offload/queue"
 	"github.com/contend-lab/contend/scenarios"
-	"github.com/contend-lab/contend/workload"
-	"github.com/contend-lab/contend/workload/mysql"
 )
 
 const (
@@ -49,14 +47,14 @@ func (e *engine) connectConsumers(ctx context.Context) error {
 	}
 	workers := e.plan.Job.Workers
 	ahead := lead
-	if e.plan.Job.Pace > 0 {
-		// Tasks that piled up in the queue during a stall would go faster than the pace after it.
-		ahead = 1
+	if e.plan.Job.Yields() {
+		// A task that waited in the queue would start at another time than its pass allows.
+		ahead = 0
 	}
 	d := &dispatch{
 		run: job.Run, job: e.plan.Job, store: e.store, faults: e.faults, ready: make(chan struct{}),
-		slots: make(chan struct{}, ahead+workers), pacer: workload.NewPacer(e.plan.Job), clock: mysql.NewEnv(e.target),
-		open: map[int]*openBatch{}, history: map[int][]string{},
+		slots: make(chan struct{}, ahead+workers),
+		open:  map[int]*openBatch{}, history: map[int][]string{},
 	}
 	d.life, d.fail = context.WithCancelCause(context.Background())
 	// A store that cannot be written to must show before anything is measured.

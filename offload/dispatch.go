@@ -33,8 +33,8 @@ type dispatch struct {
 	ready chan struct{}
 	// slots holds a token for each open batch.
 	slots chan struct{}
-	pacer *workload.Pacer
-	clock workload.Clock
+	// parts counts the tasks of a job whose batches may be cut.
+	parts int
 	// life ends, with the reason, when the run cannot go on.
 	life context.Context
 	fail context.CancelCauseFunc
@@ -59,6 +59,8 @@ type openBatch struct {
 	// tasks counts those queued for it and not yet ended.
 	tasks, failures int
 	counted         bool
+	// leave gives its pass back.
+	leave func()
 }
 
 // begin returns a context that also ends when the run fails.
@@ -95,14 +97,40 @@ func (d *dispatch) takeSlot(ctx context.Context) error {
 	}
 }
 
-// stage writes a batch's file and queues its task.
-func (d *dispatch) stage(ctx context.Context, batch workload.Batch) error {
-	if err := d.takeSlot(ctx); err != nil {
-		return err
+// send stages a batch as the gate allows. The slot comes first, so that a pass
+// is not held while no worker is free.
+func (d *dispatch) send(ctx context.Context, gate workload.Gate, batch workload.Batch) error {
+	if !d.job.Yields() {
+		if err := d.takeSlot(ctx); err != nil {
+			return err
+		}
+		return d.stage(ctx, batch, func() {})
 	}
-	if err := d.pacer.Wait(ctx, d.clock, batch); err != nil {
-		return err
+	renumber := d.job.Yield.Adaptive != nil && d.job.Divisible()
+	return workload.InParts(ctx, slotFirst{d, gate}, d.job, batch, func(part workload.Batch, pass workload.Pass) error {
+		// The ledger knows a task by its number, which the steps of such a job do not use.
+		if d.parts++; renumber {
+			part.Number = d.parts
+		}
+		return d.stage(ctx, part, pass.Leave)
+	})
+}
+
+// slotFirst is a gate that also takes a slot.
+type slotFirst struct {
+	dispatch *dispatch
+	gate     workload.Gate
+}
+
+func (s slotFirst) Enter(ctx context.Context, keys int) (workload.Pass, error) {
+	if err := s.dispatch.takeSlot(ctx); err != nil {
+		return workload.Pass{}, err
 	}
+	return s.gate.Enter(ctx, keys)
+}
+
+// stage writes a batch's file and queues its task, for which it has a slot.
+func (d *dispatch) stage(ctx context.Context, batch workload.Batch, leave func()) error {
 	file, err := batchfile.Encode(batch.Columns, batch.Rows)
 	if err != nil {
 		return err
@@ -111,7 +139,7 @@ func (d *dispatch) stage(ctx context.Context, batch workload.Batch) error {
 	key := func(row int) string { return spell(batch.Rows[row][:d.job.KeyColumns]) }
 	b := &openBatch{
 		task: queue.Task{Batch: n, File: fmt.Sprintf("%sbatch-%06d.parquet", filePrefix(d.run), n), Sum: batchfile.Sum(file)},
-		file: file, span: "keys " + key(0) + " to " + key(len(batch.Rows)-1),
+		file: file, leave: leave, span: "keys " + key(0) + " to " + key(len(batch.Rows)-1),
 	}
 	tasks := []queue.Task{b.task}
 	if d.Inject(duplicateTask, n) {
@@ -133,6 +161,12 @@ func (d *dispatch) stage(ctx context.Context, batch workload.Batch) error {
 	}
 	if d.Inject(reorderedTasks, n) {
 		d.held, tasks = &tasks[0], tasks[1:]
+		// It waits for the last of the others, which may need its pass and its slot.
+		d.mu.Lock()
+		b.leave()
+		b.leave = func() {}
+		d.mu.Unlock()
+		<-d.slots
 	}
 	for _, task := range tasks {
 		if err := d.tasks.Publish(ctx, task); err != nil {
@@ -147,6 +181,9 @@ func filePrefix(run string) string { return "contend-" + run + "-" }
 // finish waits until no batch is open.
 func (d *dispatch) finish(ctx context.Context) error {
 	if d.held != nil {
+		if err := d.takeSlot(ctx); err != nil {
+			return err
+		}
 		if err := d.tasks.Publish(ctx, *d.held); err != nil {
 			return err
 		}
@@ -198,6 +235,7 @@ func (d *dispatch) Report(r queue.Report) {
 		}
 		if b.tasks--; b.tasks == 0 {
 			delete(d.open, r.Batch)
+			b.leave()
 			<-d.slots
 		}
 		return
@@ -217,7 +255,6 @@ func (d *dispatch) summarize(out *Outcome) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	out.Counts = d.counts
-	out.Counts.Throttled = d.pacer.Held()
 	if len(d.faults.chosen) > 0 {
 		var injected int
 		out.Faults, injected = d.faults.report(d.history)

@@ -62,14 +62,17 @@ type engine struct {
 	store    *batchfile.Store
 	queue    queue.Endpoint
 	dispatch *dispatch
+	// granted takes the size of each pass that the lab gives.
+	granted chan int
 
 	closers []func() error
 }
 
-func (e *engine) handle(ctx context.Context, req request, onPhase func(string)) (r response, err error) {
+func (e *engine) handle(ctx context.Context, req request, tell func(news response)) (r response, err error) {
+	onPhase := func(name string) { tell(response{Phase: name}) }
 	switch req.Op {
 	case opStart:
-		e.setup, e.source, e.target = req.Setup, req.Source, req.Target
+		e.setup, e.source, e.target, e.granted = req.Setup, req.Source, req.Target, make(chan int, 1)
 		err = e.start(ctx)
 	case opSnapshot:
 		r.Outcome, err = e.snapshot(ctx)
@@ -79,7 +82,9 @@ func (e *engine) handle(ctx context.Context, req request, onPhase func(string)) 
 		e.source, e.target = req.Source, req.Target
 		err = e.attach(ctx)
 	case opRun:
-		r.Outcome, err = e.run(ctx, onPhase)
+		r.Outcome, err = e.run(ctx, &remoteGate{tell: func(call gateCall) { tell(response{Gate: &call}) }, granted: e.granted}, onPhase)
+	case opPass:
+		e.granted <- req.Gate.Keys
 	case opSync:
 		r.Outcome, err = e.refresh(ctx)
 	case opFollow:

@@ -100,7 +100,7 @@ func (b *bank) try(config Config) (Outcome, error) {
 	p := b.start(config)
 	check(b.t, p.Attach(b.t.Context(), b.endpoint, b.endpoint))
 	b.trade()
-	return p.Run(b.t.Context(), nil)
+	return p.Run(b.t.Context(), nil, nil)
 }
 
 func (b *bank) run(config Config) Outcome {

@@ -128,8 +128,18 @@ func (p *Pipeline) Attach(ctx context.Context, source, target containers.Endpoin
 // Run does the job and returns right after its last commit. It calls onPhase at
 // the start of results.PhaseSync, PhaseFind, PhaseStage and PhaseApply; staging
 // goes on beside applying. After an error, the outcome counts the batches done.
-func (p *Pipeline) Run(ctx context.Context, onPhase func(name string)) (Outcome, error) {
-	r, err := p.call(ctx, request{Op: opRun}, onPhase)
+// A job that yields takes a pass from the gate for each batch.
+func (p *Pipeline) Run(ctx context.Context, gate workload.Gate, onPhase func(name string)) (Outcome, error) {
+	keeper := &gateKeeper{gate: gate, engine: p.engine}
+	ctx, keeper.fail = context.WithCancelCause(ctx)
+	defer keeper.close()
+	r, err := p.call(ctx, request{Op: opRun}, func(news response) {
+		if news.Gate != nil {
+			keeper.hear(ctx, *news.Gate)
+		} else if onPhase != nil {
+			onPhase(news.Phase)
+		}
+	})
 	return r.Outcome, err
 }
 
@@ -150,8 +160,8 @@ func (p *Pipeline) Query(ctx context.Context, sql string, args ...scenarios.Valu
 // Close stops every process and removes the copy, the batch files and the tasks.
 func (p *Pipeline) Close() error { return errors.Join(p.engine.close(), os.RemoveAll(p.dir)) }
 
-func (p *Pipeline) call(ctx context.Context, req request, onPhase func(string)) (response, error) {
-	r, err := p.engine.call(ctx, req, onPhase)
+func (p *Pipeline) call(ctx context.Context, req request, onNews func(response)) (response, error) {
+	r, err := p.engine.call(ctx, req, onNews)
 	switch {
 	case err != nil || r.Error == "":
 		return r, err

@@ -28,7 +28,7 @@ func TestJobRunsOnATwinOfTheCopiedServer(t *testing.T) {
 	check(t, p.Attach(t.Context(), twin.endpoint, twin.endpoint))
 	twin.trade()
 	var phases []string
-	out, err := p.Run(t.Context(), func(name string) { phases = append(phases, name) })
+	out, err := p.Run(t.Context(), nil, func(name string) { phases = append(phases, name) })
 	check(t, err)
 
 	twin.requireDone(out)
@@ -55,7 +55,7 @@ func TestCompositeAndTextKeysSurviveModuloBatching(t *testing.T) {
 	p := b.start(Config{})
 	check(t, p.Verify(t.Context()))
 	b.trade()
-	out, err := p.Run(t.Context(), nil)
+	out, err := p.Run(t.Context(), nil, nil)
 	check(t, err)
 	b.requireDone(out)
 }
@@ -165,7 +165,7 @@ func TestCancelledRunCommitsNothingMore(t *testing.T) {
 		}
 		cancel()
 	}()
-	if _, err := b.start(Config{}).Run(ctx, nil); !errors.Is(err, context.Canceled) {
+	if _, err := b.start(Config{}).Run(ctx, nil, nil); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v, want cancellation", err)
 	}
 	if n := servertest.Value[int](t, b.db, "SELECT COUNT(*) FROM accounts WHERE charged > 0 FOR UPDATE"); n > 0 {
@@ -194,7 +194,7 @@ func TestChildrenAreLowlyKeepSecretsAndEndWithAKilledEngine(t *testing.T) {
 	}
 	check(t, p.engine.process.Signal(os.Kill))
 	requireEnd(t, all)
-	if _, err := p.Run(t.Context(), nil); err == nil || !strings.Contains(err.Error(), "engine's process ended") {
+	if _, err := p.Run(t.Context(), nil, nil); err == nil || !strings.Contains(err.Error(), "engine's process ended") {
 		t.Errorf("got %v, want the engine's end reported", err)
 	}
 }

@@ -32,6 +32,8 @@ const (
 	opQuery
 	opFollow
 	opWeigh
+	// opPass answers a gateCall of the run, and has no response.
+	opPass
 	// opCancel cancels the request with the same ID.
 	opCancel
 )
@@ -60,12 +62,14 @@ type request struct {
 	Source, Target containers.Endpoint
 	SQL            string
 	Args           []scenarios.Value
+	Gate           gateCall
 }
 
-// response ends a request, unless it only announces a Phase.
+// response ends a request, unless it only announces a Phase or calls at the Gate.
 type response struct {
 	ID      uint64
 	Phase   string
+	Gate    *gateCall
 	Outcome Outcome
 	Answer  workload.Answer
 	Bytes   float64
@@ -135,9 +139,14 @@ func startClient(dir string, cores []int) (*client, error) {
 	return c, nil
 }
 
-func (c *client) call(ctx context.Context, req request, onPhase func(string)) (response, error) {
-	// There is room for every phase and the result, so the reader never waits.
-	responses := make(chan response, 8)
+// call gives onNews, if set, each response before the last.
+func (c *client) call(ctx context.Context, req request, onNews func(response)) (response, error) {
+	// There is room for every phase, pass and the result, so the reader never waits.
+	room := 8
+	if req.Op == opRun {
+		room = 1024
+	}
+	responses := make(chan response, room)
 	c.mu.Lock()
 	c.lastID++
 	req.ID = c.lastID
@@ -155,11 +164,11 @@ func (c *client) call(ctx context.Context, req request, onPhase func(string)) (r
 	for cancelled := ctx.Done(); ; {
 		select {
 		case r := <-responses:
-			if r.Phase == "" {
+			if r.Phase == "" && r.Gate == nil {
 				return r, nil
 			}
-			if onPhase != nil {
-				onPhase(r.Phase)
+			if onNews != nil {
+				onNews(r)
 			}
 		case <-cancelled:
 			cancelled, overdue = nil, time.After(grace)
@@ -187,7 +196,7 @@ func (c *client) close() error {
 }
 
 // serve is the engine's end. It answers requests, each in a goroutine, until its input ends.
-func serve(in io.Reader, out io.Writer, handle func(ctx context.Context, req request, onPhase func(string)) (response, error)) {
+func serve(in io.Reader, out io.Writer, handle func(ctx context.Context, req request, tell func(news response)) (response, error)) {
 	responses := newSender[response](out)
 	var handlers sync.WaitGroup
 	defer handlers.Wait()
@@ -211,7 +220,13 @@ func serve(in io.Reader, out io.Writer, handle func(ctx context.Context, req req
 			defer cancel()
 			defer cancels.Delete(req.ID)
 			// A send fails only when the parent is gone, and then our input ends too.
-			r, err := handle(ctx, req, func(phase string) { _ = responses.send(response{ID: req.ID, Phase: phase}) })
+			r, err := handle(ctx, req, func(news response) {
+				news.ID = req.ID
+				_ = responses.send(news)
+			})
+			if req.Op == opPass {
+				return
+			}
 			if r.ID = req.ID; err != nil {
 				r.Error = err.Error()
 			}

@@ -13,7 +13,7 @@ import (
 )
 
 // run does the job, from its trigger to its last commit.
-func (e *engine) run(ctx context.Context, onPhase func(string)) (Outcome, error) {
+func (e *engine) run(ctx context.Context, gate workload.Gate, onPhase func(string)) (Outcome, error) {
 	out := Outcome{Metrics: results.Metrics{"olap.startup_seconds": e.startup.Seconds()}}
 	if e.plan.Job == nil {
 		return out, errors.New("the scenario has no job")
@@ -26,7 +26,7 @@ func (e *engine) run(ctx context.Context, onPhase func(string)) (Outcome, error)
 	record := e.measure("olap.", &out)
 	f, err := e.candidates(ctx, onPhase, &out)
 	if err == nil {
-		err = e.apply(ctx, f, onPhase)
+		err = e.apply(ctx, f, gate, onPhase)
 	}
 	record()
 	if err != nil {
@@ -71,14 +71,14 @@ func (e *engine) candidates(ctx context.Context, onPhase func(string), out *Outc
 
 // apply stages the batches and waits for the last to commit. The first is being
 // applied while the others are staged.
-func (e *engine) apply(ctx context.Context, f found, onPhase func(string)) error {
+func (e *engine) apply(ctx context.Context, f found, gate workload.Gate, onPhase func(string)) error {
 	onPhase(results.PhaseStage)
 	job, d := e.plan.Job, e.dispatch
 	ctx, done := d.begin(ctx, f.batchCount(job))
 	defer done()
 	first := true
 	err := f.eachBatch(ctx, job, e.Columns, passValues, func(batch workload.Batch) error {
-		err := d.stage(ctx, batch)
+		err := d.send(ctx, gate, batch)
 		if first {
 			first = false
 			onPhase(results.PhaseApply)

@@ -53,7 +53,7 @@ func TestSparkOnAStandaloneCluster(t *testing.T) {
 		t.Errorf("got %v, want the column named", err)
 	}
 
-	out, err := inSpark.Run(t.Context(), nil)
+	out, err := inSpark.Run(t.Context(), nil, nil)
 	check(t, err)
 	b.requireDone(out)
 	t.Log(out.Metrics)
@@ -79,7 +79,7 @@ func TestSparkInAContainer(t *testing.T) {
 
 	p := b.start(Config{})
 	b.trade()
-	out, err := p.Run(t.Context(), nil)
+	out, err := p.Run(t.Context(), nil, nil)
 	check(t, err)
 	b.requireDone(out)
 	t.Log(out.Metrics)
@@ -118,7 +118,7 @@ func TestSparkOnTheUsersCluster(t *testing.T) {
 
 	p := b.start(Config{})
 	b.trade()
-	out, err := p.Run(t.Context(), nil)
+	out, err := p.Run(t.Context(), nil, nil)
 	check(t, err)
 	b.requireDone(out)
 	if _, charged := out.Metrics["olap.cpu_seconds"]; charged || len(out.Warnings) != 1 {

@@ -40,6 +40,8 @@ type Trial struct {
 	Locks    *Locks       `json:"locks,omitempty"`
 	Faults   []Fault      `json:"faults,omitempty"`
 	Warnings []string     `json:"warnings,omitempty"`
+	// Adjustments is the log of what held the job back, and why.
+	Adjustments []Adjustment `json:"adjustments,omitempty"`
 }
 
 // OutOfRetries opens the reason why a trial is invalid when conflicts defeated a batch.

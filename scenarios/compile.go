@@ -66,6 +66,12 @@ func compile(spec Spec, source *document.Node) (*Plan, error) {
 	for _, check := range spec.Invariants {
 		p.Invariants = append(p.Invariants, c.query("invariants."+check.Name, []string{"invariants", check.Name}, check.Value))
 	}
+	if spec.Admission != nil {
+		p.Admission = c.admission(*spec.Admission)
+	}
+	if spec.Shards != nil && c.err == nil {
+		p.Shards = c.compileShards(*spec.Shards)
+	}
 	if c.err != nil {
 		return nil, c.err
 	}
@@ -147,6 +153,7 @@ func (c *compiler) traffic(spec TrafficSpec) {
 	if spec.Think > 0 && !spec.Rate.Closed {
 		c.fail([]string{"traffic", "think"}, "think time needs `rate: max`; for time inside a transaction use a sleep step")
 	}
+	c.cycle(spec)
 	total := 0.0
 	for _, entry := range spec.Transactions {
 		path, t := []string{"traffic", "transactions", entry.Name}, entry.Value
@@ -193,7 +200,7 @@ func (c *compiler) job(spec JobSpec) *Job {
 	path := []string{"job"}
 	j := &Job{
 		FindOn: spec.FindOn, KeyColumns: spec.KeyColumns, Batching: spec.Batching, Batch: spec.Batch,
-		Workers: spec.Workers, Pace: spec.Pace, Isolation: spec.Isolation, Retry: spec.Retry,
+		Workers: spec.Workers, Pace: spec.Pace, Yield: c.yield(spec), Isolation: spec.Isolation, Retry: spec.Retry,
 	}
 	j.Find = c.query("job.find", at(path, "find"), spec.Find)
 	j.FindOLAP = j.Find

@@ -24,6 +24,10 @@ type Plan struct {
 	Job *Job
 	// Analytics is nil unless the scenario has analytical queries.
 	Analytics *Analytics
+	// Admission is nil without service levels.
+	Admission *Admission
+	// Shards is nil on one server.
+	Shards *Shards
 	// Invariants follow Spec.Invariants, in order.
 	Invariants []*Statement
 
@@ -74,9 +78,12 @@ type Job struct {
 	KeyColumns int
 	Batching   string
 	Batch      int
-	Workers    int
+	// Group, if set, gives the shard of a row of find from its first value. A batch holds keys of one.
+	Group   func(key Value) int
+	Workers int
 	// Pace is in keys a second, or 0.
 	Pace      float64
+	Yield     Yield
 	Isolation Isolation
 	Retry     Retry
 

@@ -22,9 +22,11 @@ type Spec struct {
 	Tables      Named[TableSpec] `json:"tables" required:"true" doc:"Created and filled in this order."`
 	Setup       []string         `json:"setup,omitempty" doc:"SQL run after the load."`
 	Server      ServerSpec       `json:"server,omitzero" doc:"The machine that the server gets."`
+	Shards      *ShardsSpec      `json:"shards,omitempty" doc:"Several servers, with the data spread over them."`
 	Traffic     TrafficSpec      `json:"traffic" required:"true" doc:"The live requests."`
 	Job         *JobSpec         `json:"job,omitempty" doc:"The bulk job."`
 	Analytics   *AnalyticsSpec   `json:"analytics,omitempty" doc:"Analytical queries beside the traffic."`
+	Admission   *AdmissionSpec   `json:"admission,omitempty" doc:"Service levels, and the scheduler that enforces them."`
 	Snapshot    SnapshotSpec     `json:"snapshot" doc:"The daily export to the OLAP store."`
 	Offload     OffloadSpec      `json:"offload" doc:"The parts of the offload path."`
 	Invariants  Named[string]    `json:"invariants,omitempty" doc:"Queries that must return no rows after every trial."`
@@ -54,6 +56,7 @@ type TableSpec struct {
 type ServerSpec struct {
 	CPUs      int           `json:"cpus,omitempty" min:"1" max:"4096" doc:"Cores; the default is half of the machine's."`
 	Memory    Bytes         `json:"memory,omitempty" min:"256MiB" doc:"A memory limit, which also sizes the buffer pool."`
+	Scale     int           `json:"scale,omitempty" min:"1" max:"64" doc:"Multiplies the cores, the memory and the buffer pool."`
 	IOPS      int           `json:"iops,omitempty" min:"10" doc:"A limit on disk operations a second."`
 	RoundTrip Duration      `json:"round_trip,omitempty" max:"1s" doc:"Network time added to every exchange."`
 	Settings  Named[string] `json:"settings,omitempty" doc:"Server variables."`
@@ -62,6 +65,7 @@ type ServerSpec struct {
 // TrafficSpec is the live requests.
 type TrafficSpec struct {
 	Rate         Rate                   `json:"rate" required:"true" doc:"Arrivals a second, a list of segments, or max for a closed loop."`
+	Cycle        []Phase                `json:"cycle,omitempty" doc:"A curve, such as a compressed day, that multiplies the rate from the trigger on and repeats."`
 	Arrivals     string                 `json:"arrivals" default:"poisson" enum:"poisson,even" doc:"How arrivals are spaced."`
 	Connections  int                    `json:"connections" default:"32" min:"1" max:"4000" doc:"The size of the connection pool."`
 	Think        Duration               `json:"think,omitempty" max:"1h" doc:"In a closed loop, the mean pause between a connection's requests."`
@@ -98,6 +102,7 @@ type TransactionSpec struct {
 // The places where a job can find its keys, and analytical queries can run.
 const (
 	OnPrimary = "primary"
+	OnReplica = "replica"
 	OnOLAP    = "olap"
 )
 
@@ -109,21 +114,24 @@ const (
 
 // JobSpec is the bulk job.
 type JobSpec struct {
-	Find       string     `json:"find" required:"true" doc:"The query for the rows to work on; its first column is the key."`
-	FindOLAP   string     `json:"find_olap,omitempty" doc:"The same query in the OLAP engine's SQL, where that differs."`
-	FindOn     string     `json:"find_on" default:"primary" enum:"primary,olap" doc:"Where the query runs."`
-	KeyColumns int        `json:"key_columns" default:"1" min:"1" max:"16" doc:"How many of the query's first columns form the key."`
-	Batching   string     `json:"batching" default:"range" enum:"range,modulo" doc:"How keys form batches."`
-	Batch      int        `json:"batch" default:"500" min:"1" max:"100_000" doc:"Keys in a batch."`
-	Workers    int        `json:"workers" default:"1" min:"1" max:"256" doc:"Batches at work at once."`
-	Pace       float64    `json:"pace,omitempty" min:"0" max:"1e9" doc:"The most keys that the job starts on in a second; 0 is no limit."`
-	Isolation  Isolation  `json:"isolation,omitempty" enum:"read uncommitted,read committed,repeatable read,serializable" doc:"The isolation level; the default is the server's."`
-	Retry      Retry      `json:"retry" default:"{times: 20}" doc:"What follows a deadlock or a lock timeout."`
-	Timeout    Duration   `json:"timeout" default:"24h" min:"1ms" max:"168h" doc:"A job that runs longer is stopped, and its trial is invalid."`
-	Before     []StepSpec `json:"before,omitempty" doc:"Steps run once at the trigger."`
-	Stage      []StepSpec `json:"stage,omitempty" doc:"Steps run for every batch before the first is worked on."`
-	Steps      []StepSpec `json:"steps" required:"true" doc:"What is done to a batch, in one transaction."`
-	After      []StepSpec `json:"after,omitempty" doc:"Steps run once after the last batch."`
+	Find          string        `json:"find" required:"true" doc:"The query for the rows to work on; its first column is the key."`
+	FindOLAP      string        `json:"find_olap,omitempty" doc:"The same query in the OLAP engine's SQL, where that differs."`
+	FindOn        string        `json:"find_on" default:"primary" enum:"primary,replica,olap" doc:"Where the query runs."`
+	KeyColumns    int           `json:"key_columns" default:"1" min:"1" max:"16" doc:"How many of the query's first columns form the key."`
+	Batching      string        `json:"batching" default:"range" enum:"range,modulo" doc:"How keys form batches."`
+	Batch         int           `json:"batch" default:"500" min:"1" max:"100_000" doc:"Keys in a batch."`
+	Workers       int           `json:"workers" default:"1" min:"1" max:"256" doc:"Batches at work at once."`
+	Pace          float64       `json:"pace,omitempty" min:"0" max:"1e9" doc:"The most keys that the job starts on in a second; 0 is no limit."`
+	Adaptive      *AdaptiveSpec `json:"adaptive,omitempty" doc:"A controller that sizes and paces batches to hold the traffic's p99."`
+	OffPeak       float64       `json:"off_peak,omitempty" min:"0" max:"1000" doc:"Work starts only while the traffic's cycle is at or below this level; 0 is any time."`
+	MaxReplicaLag Duration      `json:"max_replica_lag,omitempty" min:"100ms" max:"24h" doc:"Work starts only while a replica is no further behind than this."`
+	Isolation     Isolation     `json:"isolation,omitempty" enum:"read uncommitted,read committed,repeatable read,serializable" doc:"The isolation level; the default is the server's."`
+	Retry         Retry         `json:"retry" default:"{times: 20}" doc:"What follows a deadlock or a lock timeout."`
+	Timeout       Duration      `json:"timeout" default:"24h" min:"1ms" max:"168h" doc:"A job that runs longer is stopped, and its trial is invalid."`
+	Before        []StepSpec    `json:"before,omitempty" doc:"Steps run once at the trigger."`
+	Stage         []StepSpec    `json:"stage,omitempty" doc:"Steps run for every batch before the first is worked on."`
+	Steps         []StepSpec    `json:"steps" required:"true" doc:"What is done to a batch, in one transaction."`
+	After         []StepSpec    `json:"after,omitempty" doc:"Steps run once after the last batch."`
 }
 
 // StepSpec is one step: a statement, a pause, new variables, a loop or a group.

@@ -37,7 +37,7 @@ func (w *windows) openAnalysts(ctx context.Context) (*analysts, error) {
 	if w.plan.Analytics == nil {
 		return nil, nil
 	}
-	a := &analysts{windows: w, streams: workload.NewAnalytics(w.env, w.plan, w.out.Round), primary: mysql.NewEnv(w.server.Endpoint())}
+	a := &analysts{windows: w, streams: workload.NewAnalytics(w.env, w.plan, w.out.Round), primary: mysql.NewEnv(w.server.Endpoint()).Prioritize(w.plan)}
 	a.running, a.cut = context.WithCancel(ctx)
 	a.asking, a.stopAsking = context.WithCancel(a.running)
 	for range w.plan.Spec.Analytics.Streams {
@@ -49,7 +49,7 @@ func (w *windows) openAnalysts(ctx context.Context) (*analysts, error) {
 		if err != nil {
 			return a, err
 		}
-		a.conns, a.sources = append(a.conns, conn), append(a.sources, workload.Primary(a.primary, conn, w.plan))
+		a.conns, a.sources = append(a.conns, conn), append(a.sources, w.traffic.Cures().Admitted(a.running, workload.Primary(a.primary, conn, w.plan)))
 	}
 	return a, nil
 }

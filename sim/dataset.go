@@ -69,6 +69,7 @@ func estimateBytes(plan *scenarios.Plan) int64 {
 func Shape(plan *scenarios.Plan) containers.Shape {
 	spec := plan.Spec.Server
 	shape := containers.Shape{CPUs: spec.CPUs, MemoryBytes: int64(spec.Memory), IOPS: spec.IOPS, RoundTrip: spec.RoundTrip.Get(), Settings: map[string]string{}}
+	shape.Scale, shape.Source = spec.Scale, plan.HasReplica()
 	for _, setting := range spec.Settings {
 		shape.Settings[setting.Name] = setting.Value
 	}

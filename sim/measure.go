@@ -28,6 +28,7 @@ type windows struct {
 	// stopJob breaks the job's connections.
 	stopJob  context.CancelCauseFunc
 	analysts *analysts
+	follower *follower
 	probe    *probe.Probe
 	locks    *lockWatch
 }
@@ -50,7 +51,7 @@ func (t *trial) measure(ctx context.Context) (finished bool, err error) {
 		}
 	}(t.server)
 
-	w := &windows{trial: t, env: mysql.NewEnv(t.server.Endpoint())}
+	w := &windows{trial: t, env: mysql.NewEnv(t.server.Endpoint()).Prioritize(t.plan)}
 	defer func() {
 		if err != nil && t.server.Facts().Owned {
 			return // the server goes, and its sessions with it
@@ -72,6 +73,12 @@ func (t *trial) measure(ctx context.Context) (finished bool, err error) {
 			return false, err
 		}
 		defer w.job.Close()
+		w.job.Throttle = w.traffic.Cures().Throttle
+		w.follower, err = w.follow(ctx, jobCtx, fail)
+		defer w.follower.close()
+		if err != nil {
+			return false, err
+		}
 	}
 	w.analysts, err = w.openAnalysts(ctx)
 	defer func() { _ = w.analysts.close() }() // only a trial that has failed leaves it anything to do
@@ -110,11 +117,13 @@ func (w *windows) run(ctx context.Context) (finished bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	w.follower.mark()
 	w.status("baseline")
 	trigger, err := w.markAt(ctx, triggerAt)
 	if err != nil {
 		return false, err
 	}
+	w.follower.mark()
 	w.locks.begin()
 	w.analysts.begin()
 	endAt := triggerAt + spec.Duration.Get()
@@ -133,6 +142,9 @@ func (w *windows) run(ctx context.Context) (finished bool, err error) {
 	}
 	w.locks.end()
 	w.status("drain")
+	if err := w.follower.finish(ctx, endAt); err != nil {
+		return false, err
+	}
 	if err := w.analysts.finish(); err != nil {
 		return false, err
 	}
@@ -156,6 +168,7 @@ func (w *windows) run(ctx context.Context) (finished bool, err error) {
 	w.probe.Stop()
 	w.locks.finish()
 	recorder.Report(&w.out)
+	w.traffic.Cures().Report(&w.out)
 	w.account(baseline, trigger, end, last)
 	w.judge()
 	return finished, nil
@@ -180,7 +193,7 @@ func (w *windows) runJob(ctx context.Context) (bool, error) {
 	}
 	if offloads(w.plan) {
 		w.job.Middle = func(ctx context.Context, onPhase func(string)) (workload.JobCounts, error) {
-			outcome, err := w.offload.Run(ctx, onPhase)
+			outcome, err := w.offload.Run(ctx, w.job.Throttle, onPhase)
 			w.absorb(outcome)
 			return outcome.Counts, err
 		}
@@ -233,6 +246,8 @@ func (w *windows) account(baseline, trigger, end, last mark) {
 	}
 	whole := w.probe.Metrics(trigger.server, last.server)
 	longer := float64(last.server.At.Sub(trigger.server.At)) / float64(trigger.server.At.Sub(baseline.server.At))
+	// Under a profile, what the traffic would have cost anyway goes with its requests and not with the time.
+	longer *= workload.RateSinceTrigger(w.plan.Spec, last.server.At.Sub(w.env.Origin))
 	for harm, parts := range map[string][]string{
 		"harm.cpu_seconds": {"db.cpu_seconds"},
 		"harm.disk_bytes":  {"db.disk_read_bytes", "db.disk_write_bytes"},

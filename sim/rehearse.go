@@ -18,6 +18,14 @@ func (l *Lab) Rehearse(ctx context.Context, plan *scenarios.Plan) (facts contain
 		return facts, nil, err
 	}
 	defer func() { err = errors.Join(explainLoss(server, err), server.Close()) }()
+	if plan.HasReplica() {
+		// It follows the rehearsal, and goes before its source does.
+		replica, err := l.startReplica(ctx, server, plan)
+		if err != nil {
+			return facts, nil, err
+		}
+		defer replica.Close()
+	}
 	l.Progress.Status("checking the SQL of " + plan.Variant)
 	if offloads(plan) {
 		if err := verifyOffload(ctx, server, plan); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/contend-lab/contend/containers"
 	"github.com/contend-lab/contend/containers/probe"
 	"github.com/contend-lab/contend/containers/proc"
+	"github.com/contend-lab/contend/containers/replica"
 	"github.com/contend-lab/contend/offload"
 	"github.com/contend-lab/contend/results"
 	"github.com/contend-lab/contend/scenarios"
@@ -29,6 +30,8 @@ type trial struct {
 	architecture *results.Architecture
 
 	server containers.Server
+	// replica is nil unless the plan has one.
+	replica *replica.Replica
 	// restored is when the server was ready.
 	restored time.Time
 	// offload is nil unless the job or the analytics use the OLAP store.
@@ -55,6 +58,9 @@ func (l *Lab) trial(ctx context.Context, plan *scenarios.Plan, round int, label 
 	}
 	if t.offload != nil {
 		err = errors.Join(err, t.offload.close())
+	}
+	if t.replica != nil {
+		err = errors.Join(err, t.replica.Close())
 	}
 	if t.server != nil {
 		if failure := t.server.Close(); failure != nil && len(t.out.Invalid) == 0 {
@@ -99,6 +105,9 @@ func (t *trial) run(ctx context.Context) error {
 	if err := t.prepare(ctx); err != nil {
 		return err
 	}
+	if err := t.prioritize(ctx, t.server); err != nil {
+		return err
+	}
 	unpin, err := proc.PinSelf(t.server.Facts().LabCores)
 	if err != nil {
 		return err
@@ -130,8 +139,11 @@ func (t *trial) prepare(ctx context.Context) error {
 		return mysql.Warm(ctx, t.server.Direct(), t.plan)
 	}
 	fits, err := restore()
-	if err != nil || !offloads(t.plan) && !t.plan.AnalyticsOnOLAP() {
+	if err != nil {
 		return err
+	}
+	if !offloads(t.plan) && !t.plan.AnalyticsOnOLAP() {
+		return t.replicate(ctx)
 	}
 	t.status("snapshot")
 	config := offload.Config{Plan: t.plan, Faults: t.lab.Faults, Seed: expression.Mix(t.plan.Spec.Seed, uint64(t.out.Round))}
@@ -150,6 +162,9 @@ func (t *trial) prepare(ctx context.Context) error {
 		if _, err := restore(); err != nil {
 			return err
 		}
+	}
+	if err := t.replicate(ctx); err != nil {
+		return err
 	}
 	return t.offload.Attach(ctx, t.server.Direct(), t.server.Endpoint())
 }

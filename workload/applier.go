@@ -17,7 +17,7 @@ type JobCounts struct {
 	Reads, Writes, Retries int64
 	// Rejected counts the rows of find that no guard accepted.
 	Rejected int64
-	// Throttled is how long the pace held the next batch back.
+	// Throttled is how long work that was ready was held back.
 	Throttled time.Duration
 }
 
@@ -38,7 +38,7 @@ func (c JobCounts) Metrics(job *scenarios.Job) results.Metrics {
 		"job.keys": float64(c.Keys), "job.batches": float64(c.Batches),
 		"job.reads": float64(c.Reads), "job.writes": float64(c.Writes), "job.retries": float64(c.Retries),
 	}
-	if job.Pace > 0 {
+	if job.Yields() {
 		m["job.throttled_seconds"] = c.Throttled.Seconds()
 	}
 	// Below zero, the guards counted other rows than those of find.

@@ -14,35 +14,19 @@ import (
 type Arrivals struct {
 	// random is nil for evenly spaced arrivals.
 	random *rand.Rand
-	// spans follow one another from time zero; the last has no end.
-	spans []span
-	// at is the last arrival, in seconds from the start of spans[0].
-	at float64
+	curve  curve
+	// at is the last arrival, in seconds from the start of the curve's index'th span, which is current.
+	at      float64
+	index   int
+	current span
 }
-
-// span is a time in which the rate is rate + slope*t.
-type span struct{ start, length, rate, slope float64 }
 
 // NewArrivals returns the traffic's schedule. A profile of rates starts at the trigger.
 func NewArrivals(traffic scenarios.TrafficSpec, trigger time.Duration, seed uint64) *Arrivals {
-	a := &Arrivals{}
-	if traffic.Arrivals == "poisson" {
+	a := &Arrivals{curve: newCurve(traffic, trigger)}
+	if a.current = a.curve.span(0); traffic.Arrivals == "poisson" {
 		a.random = rand.New(rand.NewPCG(seed, expression.Mix(seed, 0)))
 	}
-	segments := traffic.Rate.Segments
-	start := 0.0
-	add := func(length, from, to float64) {
-		if length > 0 {
-			a.spans = append(a.spans, span{start, length, from, (to - from) / length})
-			start += length
-		}
-	}
-	add(trigger.Seconds(), segments[0].Rate, segments[0].Rate)
-	for _, s := range segments {
-		add(s.For.Get().Seconds(), s.Rate, s.End())
-	}
-	final := segments[len(segments)-1].End()
-	add(math.Inf(1), final, final)
 	return a
 }
 
@@ -57,7 +41,7 @@ func (a *Arrivals) Next() time.Duration {
 		area = a.random.ExpFloat64()
 	}
 	for {
-		s := a.spans[0]
+		s := a.current
 		rate := s.rate + s.slope*a.at
 		// The root of rate*t + slope*t²/2 = area; NaN if a falling rate never gets there.
 		t := 2 * area / (rate + math.Sqrt(rate*rate+2*s.slope*area))
@@ -67,6 +51,7 @@ func (a *Arrivals) Next() time.Duration {
 			return time.Duration(min((s.start+a.at)*1e9, float64(never)))
 		}
 		area = max(area-(rate+s.slope*left/2)*left, math.SmallestNonzeroFloat64)
-		a.spans, a.at = a.spans[1:], 0
+		a.index++
+		a.current, a.at = a.curve.span(a.index), 0
 	}
 }

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"iter"
+	"maps"
 	"math/big"
 	"slices"
 
@@ -42,6 +43,21 @@ func (b *Batch) Keys(job *scenarios.Job) []scenarios.Value {
 	return keys
 }
 
+// cut returns the rows of the batch's first keys, and the rest.
+func (b *Batch) cut(job *scenarios.Job, keys int) (first, rest Batch) {
+	end := 1
+	for ; end < len(b.Rows); end++ {
+		if CompareKeys(job, b.Rows[end-1], b.Rows[end]) != 0 {
+			if keys--; keys == 0 {
+				break
+			}
+		}
+	}
+	first, rest = *b, *b
+	first.Rows, rest.Rows = b.Rows[:end:end], b.Rows[end:]
+	return first, rest
+}
+
 func (b *Batch) bind(scope *expression.Scope, job *scenarios.Job) {
 	for i, name := range b.Columns {
 		column := make([]scenarios.Value, len(b.Rows))
@@ -63,8 +79,28 @@ func (b *Batch) bindRow(scope *expression.Scope, job *scenarios.Job, i int) {
 }
 
 // Partition sorts the rows by key and forms the job's batches. Rows with the
-// same key stay together.
+// same key stay together. Where keys fall into groups, the groups take turns.
 func Partition(job *scenarios.Job, columns []string, rows [][]scenarios.Value) []Batch {
+	if job.Group == nil {
+		return partition(job, columns, rows)
+	}
+	groups := map[int][][]scenarios.Value{}
+	for _, row := range rows {
+		group := job.Group(row[0])
+		groups[group] = append(groups[group], row)
+	}
+	var batches []Batch
+	for _, group := range slices.Sorted(maps.Keys(groups)) {
+		batches = append(batches, partition(job, columns, groups[group])...)
+	}
+	slices.SortStableFunc(batches, func(a, b Batch) int { return a.Number - b.Number })
+	for i := range batches {
+		batches[i].Number = i + 1
+	}
+	return batches
+}
+
+func partition(job *scenarios.Job, columns []string, rows [][]scenarios.Value) []Batch {
 	slices.SortStableFunc(rows, func(a, b []scenarios.Value) int { return CompareKeys(job, a, b) })
 	if job.Batching == scenarios.ByRange {
 		return slices.Collect(Ranges(job, columns, slices.Values(rows)))

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,6 +18,8 @@ type Job struct {
 	Middle func(ctx context.Context, onPhase func(name string)) (JobCounts, error)
 	// Find gives Inline its batches. It starts as a query on the first worker's connection.
 	Find func(ctx context.Context) (Batches, error)
+	// Throttle lets its work start. Beside traffic, it must be that of the traffic's Cures.
+	Throttle *Throttle
 
 	env     Env
 	plan    *scenarios.Plan
@@ -31,8 +34,13 @@ type Batches struct {
 
 // NewJob opens the job's connections, which break when the context ends.
 func NewJob(ctx context.Context, env Env, plan *scenarios.Plan) (*Job, error) {
-	j := &Job{env: env, plan: plan}
-	j.Middle, j.Find = j.Inline, j.query
+	j := &Job{Throttle: NewThrottle(env, plan), env: env, plan: plan}
+	j.Middle, j.Find = j.Inline, func(context.Context) (Batches, error) {
+		if plan.Job.FindOn == scenarios.OnReplica {
+			return Batches{}, errors.New("find_on: replica works only in a whole trial, with its replica")
+		}
+		return j.Query(j.workers[0].session.conn)
+	}
 	workers := plan.Job.Workers
 	if plan.Job.FindOn == scenarios.OnOLAP {
 		workers = 1
@@ -57,27 +65,45 @@ func (j *Job) Close() {
 
 // Run does the job, and returns after its last commit. It reports the start of
 // each phase. The counts hold what was done even if it fails.
-func (j *Job) Run(ctx context.Context, onPhase func(name string)) (JobCounts, error) {
-	counts, err := j.workers[0].perform(ctx, "job.before", j.plan.Job.Before, nil)
-	if err != nil {
+func (j *Job) Run(ctx context.Context, onPhase func(name string)) (counts JobCounts, err error) {
+	defer func() { counts.Throttled = j.Throttle.Held() }()
+	if j.plan.Job.Yield.OffPeak > 0 {
+		onPhase(results.PhaseWait)
+	}
+	// It passes the gate even without steps, so that nothing comes before the first trough.
+	if counts, err = j.gated(ctx, j.workers[0], "job.before", j.plan.Job.Before, nil); err != nil {
 		return counts, err
 	}
 	middle, err := j.Middle(ctx, onPhase)
 	counts.Add(middle)
-	if err != nil {
+	if err != nil || len(j.plan.Job.After) == 0 {
 		return counts, err
 	}
-	after, err := j.workers[0].perform(ctx, "job.after", j.plan.Job.After, nil)
+	after, err := j.gated(ctx, j.workers[0], "job.after", j.plan.Job.After, nil)
 	counts.Add(after)
 	return counts, err
+}
+
+// gated runs steps other than the batch's own, once the throttle lets them start.
+func (j *Job) gated(ctx context.Context, worker *Applier, name string, steps []*scenarios.Step, batch *Batch) (JobCounts, error) {
+	pass, err := j.Throttle.Enter(ctx, 0)
+	if err != nil {
+		return JobCounts{}, err
+	}
+	defer pass.Leave()
+	return worker.perform(ctx, name, steps, batch)
 }
 
 // Inline finds the keys, stages them if the job does, and works through the batches.
 func (j *Job) Inline(ctx context.Context, onPhase func(name string)) (JobCounts, error) {
 	onPhase(results.PhaseFind)
 	counts := JobCounts{Reads: 1}
-	batches, err := j.Find(ctx)
+	pass, err := j.Throttle.Enter(ctx, 0)
 	if err != nil {
+		return JobCounts{}, err
+	}
+	batches, err := j.Find(ctx)
+	if pass.Leave(); err != nil {
 		return counts, err
 	}
 	var mu sync.Mutex
@@ -99,26 +125,28 @@ func (j *Job) Inline(ctx context.Context, onPhase func(name string)) (JobCounts,
 	if stage := j.plan.Job.Stage; len(stage) > 0 {
 		onPhase(results.PhaseStage)
 		err := share(func(ctx context.Context, worker *Applier, batch Batch) (JobCounts, error) {
-			return worker.perform(ctx, "job.stage", stage, &batch)
+			return j.gated(ctx, worker, "job.stage", stage, &batch)
 		})
 		if err != nil {
 			return counts, err
 		}
 	}
 	onPhase(results.PhaseApply)
-	pacer := NewPacer(j.plan.Job)
-	err = share(func(ctx context.Context, worker *Applier, batch Batch) (JobCounts, error) {
-		if err := pacer.Wait(ctx, j.env, batch); err != nil {
-			return JobCounts{}, err
-		}
-		return worker.Apply(ctx, batch)
+	err = share(func(ctx context.Context, worker *Applier, batch Batch) (sum JobCounts, err error) {
+		err = InParts(ctx, j.Throttle, j.plan.Job, batch, func(part Batch, pass Pass) error {
+			defer pass.Leave()
+			done, err := worker.Apply(ctx, part)
+			sum.Add(done)
+			return err
+		})
+		return sum, err
 	})
-	counts.Throttled = pacer.Held()
 	return counts, err
 }
 
-func (j *Job) query(context.Context) (Batches, error) {
-	columns, rows, err := FindRows(j.workers[0].session.conn, j.plan)
+// Query runs the job's find on a connection, and forms its batches.
+func (j *Job) Query(conn Conn) (Batches, error) {
+	columns, rows, err := FindRows(conn, j.plan)
 	if err != nil {
 		return Batches{}, err
 	}

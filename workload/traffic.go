@@ -24,6 +24,7 @@ type Traffic struct {
 	shares   []float64
 	sessions []*session
 	waits    []func()
+	cures    *Cures
 
 	// running ends the requests in flight, and with them the connections.
 	running context.Context
@@ -65,7 +66,7 @@ func Timeline(spec scenarios.Spec) (baseline, trigger time.Duration) {
 // NewTraffic opens the connections. Each round has its own arrivals and
 // arguments, which are the same for every variant.
 func NewTraffic(ctx context.Context, env Env, plan *scenarios.Plan, round int) (*Traffic, error) {
-	t := &Traffic{env: env, plan: plan, seed: expression.Mix(plan.Spec.Seed, uint64(round)), recorder: newRecorder(plan)}
+	t := &Traffic{env: env, plan: plan, seed: expression.Mix(plan.Spec.Seed, uint64(round)), recorder: newRecorder(plan), cures: newCures(env, plan)}
 	t.running, t.abort = context.WithCancelCause(ctx)
 	t.arriving, t.stop = context.WithCancel(t.running)
 	sum := 0.0
@@ -96,6 +97,9 @@ func (t *Traffic) Start() {
 	}
 }
 
+// Cures is what the job and the analytics of the same trial must go through.
+func (t *Traffic) Cures() *Cures { return t.cures }
+
 // Failed is a context that ends, with the reason as its cause, if the traffic
 // cannot go on: a mistake in the scenario, or a full disk.
 func (t *Traffic) Failed() context.Context { return t.running }
@@ -105,6 +109,7 @@ func (t *Traffic) EndMeasured() time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.recorder.starts[Drain] = min(t.recorder.starts[Drain], t.env.Now())
+	t.cures.endMeasured(t.recorder.starts[Drain])
 	return t.recorder.starts[Drain]
 }
 
@@ -222,12 +227,20 @@ func (t *Traffic) dueBeforeEnd(r request) bool {
 
 // send runs one request and fills in its sample.
 func (t *Traffic) send(s *session, u *unit, out *sample) {
-	if timeout := t.plan.Spec.Traffic.Timeout.Get(); timeout > 0 && out.started-out.due > timeout {
-		out.outcome, out.finished = shed, out.started
+	var seat *ticket
+	err := errShed
+	if timeout := t.plan.Spec.Traffic.Timeout.Get(); timeout == 0 || out.started-out.due <= timeout {
+		seat, err = t.cures.admit(t.running, out.request)
+	}
+	defer t.cures.done(out, seat)
+	if err != nil {
+		if out.outcome, out.finished = unfinished, t.env.Now(); errors.Is(err, errShed) {
+			out.outcome = shed
+		}
 		return
 	}
 	u.request(t.plan.Transactions[out.transaction], out.number)
-	err := s.perform(t.running, u)
+	err = s.perform(t.running, u)
 	out.finished, out.sent = t.env.Now(), true
 	out.retries, out.selects = s.tally.retries, s.tally.selects
 	if err == nil {

@@ -140,6 +140,9 @@ func (l *launcher) limit(spec owned.Spec, resources *container.Resources) (unenf
 	default:
 		unenforced = append(unenforced, "CPU is not limited: the engine cannot")
 	}
+	if spec.Humble && info.CPUShares {
+		resources.CPUShares = 110 // of 1024, as a niceness of 10
+	}
 	if info.MemoryLimit {
 		resources.Memory, resources.MemorySwap = spec.MemoryBytes, spec.MemoryBytes
 	} else if spec.MemoryBytes > 0 {

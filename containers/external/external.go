@@ -107,7 +107,7 @@ func ignored(shape containers.Shape, actual variables.Values) (unenforced []stri
 		given bool
 	}{
 		{"CPUs", shape.CPUs != 0}, {"memory", shape.MemoryBytes != 0},
-		{"IOPS", shape.IOPS != 0}, {"round trip", shape.RoundTrip != 0},
+		{"IOPS", shape.IOPS != 0}, {"round trip", shape.RoundTrip != 0}, {"scale", shape.Scale > 1},
 	} {
 		if part.given {
 			unenforced = append(unenforced, "the scenario's server "+part.name+": an existing server keeps its own")

@@ -80,7 +80,11 @@ func (l launcher) Launch(_ context.Context, spec owned.Spec) (owned.Process, err
 	defer log.Close()
 	cmd := exec.Command(l.path, spec.Args...)
 	cmd.Stdout, cmd.Stderr = log, log
-	child, err := proc.Start(cmd, proc.Options{Cores: spec.Cores})
+	options := proc.Options{Cores: spec.Cores}
+	if spec.Humble {
+		options.Nice = 10
+	}
+	child, err := proc.Start(cmd, options)
 	if err != nil {
 		return nil, err
 	}

@@ -266,3 +266,50 @@ variants:
     extends: offloaded-tuned
     job:
       pace: 4000
+
+  # The other cures. Each changes one choice of inline-tuned.
+  throttled:
+    description: inline-tuned at a fixed pace.
+    extends: inline-tuned
+    job:
+      pace: 4000
+
+  adaptive:
+    description: inline-tuned under a controller that sizes and paces its batches to hold the traffic's p99.
+    extends: inline-tuned
+    job:
+      adaptive: {}
+
+  prioritized:
+    description: inline-tuned under service levels, in which the traffic has 800 shares and the job 200.
+    extends: inline-tuned
+    admission:
+      levels:
+        live: {workloads: [traffic], type: interactive, shares: 800, timeout: 30ms}
+        bulk: {workloads: [job], type: batch, shares: 200, timeout: 5s, concurrency: 1}
+
+  off-peak:
+    description: inline-tuned, only in the nights of a day of 6 seconds that has the same mean rate.
+    extends: inline-tuned
+    traffic:
+      cycle:
+        - {level: 1, to: 0.25, for: 500ms}
+        - {level: 0.25, for: 2s}
+        - {level: 0.25, to: 1.75, for: 1s}
+        - {level: 1.75, for: 2s}
+        - {level: 1.75, to: 1, for: 500ms}
+    job:
+      off_peak: 0.5
+
+  replica:
+    description: The writes of inline-tuned, with the search on a replica in place of the index; the job waits if the replica falls behind.
+    job:
+      <<: *tuned
+      find_on: replica
+      max_replica_lag: 1s
+
+  scaled-up:
+    description: inline-tuned on a server with twice the cores and twice the memory.
+    extends: inline-tuned
+    server:
+      scale: 2

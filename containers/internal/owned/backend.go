@@ -1,11 +1,13 @@
 package owned
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/contend-lab/contend/containers"
@@ -49,11 +51,17 @@ func (b *Backend) Start(ctx context.Context, shape containers.Shape, data contai
 	if err != nil {
 		return nil, err
 	}
+	if shape, err = b.scaled(shape, user); err != nil {
+		return nil, err
+	}
 	folder, err := b.restore(ctx, data)
 	if err != nil {
 		return nil, err
 	}
 	cores, labCores, unenforced := b.divideCores(shape.CPUs, shape.Slot)
+	if shape.Beside && labCores != nil {
+		cores = labCores
+	}
 	s, err := b.launch(ctx, folder, launchOptions{
 		shape: shape, cores: cores, user: user, settings: forTrial(b.program, shape.MemoryBytes, user),
 	})
@@ -69,12 +77,30 @@ func (b *Backend) Start(ctx context.Context, shape containers.Shape, data contai
 	return s, nil
 }
 
+// coresFor fills in the default, which is half of the machine's.
+func (b *Backend) coresFor(want int) int { return cmp.Or(want, max(1, len(b.cores)/2)) }
+
+// scaled applies a shape's Scale to it and to the user's settings.
+func (b *Backend) scaled(shape containers.Shape, user settings) (containers.Shape, error) {
+	if shape.Scale <= 1 {
+		return shape, nil
+	}
+	pool, err := optionBytes(forTrial(b.program, shape.MemoryBytes, user)[bufferPool])
+	if err != nil {
+		return shape, badShape("server setting %s: got %q, want bytes, or a number with K, M or G", bufferPool, user[bufferPool])
+	}
+	shape.CPUs, shape.MemoryBytes = shape.Scale*b.coresFor(shape.CPUs), int64(shape.Scale)*shape.MemoryBytes
+	// With a memory limit and no setting, the pool follows from the limit.
+	if _, given := user[bufferPool]; given || shape.MemoryBytes == 0 {
+		user[bufferPool] = strconv.FormatUint(uint64(shape.Scale)*pool, 10)
+	}
+	return shape, nil
+}
+
 // divideCores gives the server the highest cores, since interrupts favour the lowest.
 func (b *Backend) divideCores(want, slot int) (server, lab []int, unenforced []string) {
 	total := len(b.cores)
-	if want == 0 {
-		want = max(1, total/2)
-	}
+	want = b.coresFor(want)
 	if want > total {
 		unenforced = append(unenforced, fmt.Sprintf("the server has %d cores, not %d: this machine has no more", total, want))
 		want = total

@@ -57,6 +57,9 @@ func (b *Backend) launch(ctx context.Context, folder *cache.Folder, options laun
 	if err == nil {
 		err = s.awaitReady(ctx, options)
 	}
+	if !b.program.Remote {
+		s.facts.Port = spec.Port
+	}
 	if err == nil && options.shape.RoundTrip > 0 {
 		err = s.addRoundTrip(config, filepath.Join(spec.Alias, "delayed.sock"), options.shape.RoundTrip)
 	}
@@ -78,7 +81,7 @@ func (b *Backend) prepare(folder *cache.Folder, options launchOptions) (Spec, *m
 	config.Net, config.Addr = "unix", filepath.Join(alias, "mysql.sock")
 	spec := Spec{
 		Folder: folder.Path, Alias: alias, Cores: options.cores,
-		MemoryBytes: options.shape.MemoryBytes, IOPS: options.shape.IOPS,
+		MemoryBytes: options.shape.MemoryBytes, IOPS: options.shape.IOPS, Humble: options.shape.Beside,
 	}
 	socket, host, bind := config.Addr, "localhost", []string{"--bind-address=127.0.0.1"}
 	if b.program.Remote {
@@ -87,11 +90,13 @@ func (b *Backend) prepare(folder *cache.Folder, options launchOptions) (Spec, *m
 		socket, host, bind = "/tmp/mysql.sock", "%", []string{"--bind-address=0.0.0.0", "--skip-name-resolve"}
 	}
 	listen := []string{"--skip-networking"}
-	if options.shape.TCP || b.program.Remote {
+	if tcp := options.shape.TCP || b.program.Remote; tcp || options.shape.Source {
 		if spec.Port, err = freePort(); err != nil {
 			return Spec{}, nil, err
 		}
-		config.Net, config.Addr = "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(spec.Port))
+		if tcp {
+			config.Net, config.Addr = "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(spec.Port))
+		}
 		listen = append(bind, "--port="+strconv.Itoa(spec.Port))
 	}
 	spec.Args = slices.Concat([]string{

@@ -33,6 +33,8 @@ type Spec struct {
 	Cores       []int
 	MemoryBytes int64
 	IOPS        int
+	// Humble means that it gives way to the lab on the cores that they share.
+	Humble bool
 }
 
 // Process is a running mysqld.

@@ -64,6 +64,14 @@ func userSettings(shape containers.Shape) (settings, error) {
 	return result, nil
 }
 
+// optionBytes reads a size as the server does, where K, M and G count in 1024s.
+func optionBytes(value string) (uint64, error) {
+	if strings.TrimRight(value, "kKmMgGtT") != value {
+		value += "i"
+	}
+	return humanize.ParseBytes(value)
+}
+
 func isOff(value string) bool {
 	return slices.Contains([]string{"off", "false", "0"}, strings.ToLower(value))
 }

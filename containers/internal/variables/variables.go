@@ -24,6 +24,20 @@ type Querier interface {
 // Rows visits each row of a statement whose columns differ between versions.
 // NULL is empty, and the slice is reused.
 func Rows(ctx context.Context, db Querier, query string, visit func(row []string)) error {
+	return scan(ctx, db, query, func(_, row []string) { visit(row) })
+}
+
+// Record runs a statement that returns one row, and gives its values by column.
+func Record(ctx context.Context, db Querier, query string) (Values, error) {
+	values := Values{}
+	return values, scan(ctx, db, query, func(columns, row []string) {
+		for i, name := range columns {
+			values[strings.ToLower(name)] = row[i]
+		}
+	})
+}
+
+func scan(ctx context.Context, db Querier, query string, visit func(columns, row []string)) error {
 	rows, err := db.QueryContext(ctx, query)
 	if err != nil {
 		return err
@@ -44,7 +58,7 @@ func Rows(ctx context.Context, db Querier, query string, visit func(row []string
 		for i, cell := range cells {
 			row[i] = cell.String
 		}
-		visit(row)
+		visit(columns, row)
 	}
 	return rows.Err()
 }

@@ -1,0 +1,121 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/scenarios"
+	"github.com/contend-lab/contend/workload"
+)
+
+// groupsOf gives the resource group of each statement of a plan by its label, or
+// nil if no service level has a lower priority than the others.
+func groupsOf(plan *scenarios.Plan) map[string]string {
+	a := plan.Admission
+	if a == nil || len(loweredLevels(plan)) == 0 {
+		return nil
+	}
+	groups := map[string]string{}
+	add := func(level *scenarios.Level, lists ...[]*scenarios.Step) {
+		for _, steps := range lists {
+			for step := range scenarios.Walk(steps) {
+				groups[step.Label] = level.ResourceGroup()
+			}
+		}
+	}
+	for i, t := range plan.Transactions {
+		add(a.Transactions[i], t.Steps)
+	}
+	if job := plan.Job; job != nil {
+		add(a.Job, job.Before, job.Stage, job.Steps, job.After)
+		groups[job.Find.Label] = a.Job.ResourceGroup()
+	}
+	if a.Analytics != nil {
+		for _, q := range plan.Analytics.Queries {
+			groups[q.SQL.Label] = a.Analytics.ResourceGroup()
+		}
+	}
+	return groups
+}
+
+func loweredLevels(plan *scenarios.Plan) (levels []*scenarios.Level) {
+	for _, level := range plan.Admission.Levels {
+		if level.Nice > 0 {
+			levels = append(levels, level)
+		}
+	}
+	return levels
+}
+
+// Prioritize makes connections run each statement of the plan in its service
+// level's resource group, where the server has that group. It comes before Connect.
+func (e *Env) Prioritize(plan *scenarios.Plan) *Env {
+	e.groups = groupsOf(plan)
+	return e
+}
+
+// usualGroup is the one in which a connection starts.
+var usualGroup = new(scenarios.Level).ResourceGroup()
+
+// joinGroup costs a round trip when the level changes, and nothing otherwise.
+func (c *conn) joinGroup(s *scenarios.Statement) error {
+	group, ok := c.env.groups[s.Label]
+	if !ok || group == c.group || c.group == "" && group == usualGroup || c.groupless {
+		return nil
+	}
+	c.group = group
+	err := c.command("SET RESOURCE GROUP " + group)
+	if c.groupless = workload.Is(err, workload.Rejected); c.groupless {
+		return nil // ResourceGroups has said why
+	}
+	return err
+}
+
+// ResourceGroups reports whether a plan has service levels that need resource
+// groups, and if the server cannot give them their priority, why not. Groups are
+// global, so it creates them only on a server of our own.
+func ResourceGroups(ctx context.Context, server containers.Server, plan *scenarios.Plan) (wanted bool, obstacle string, err error) {
+	if groupsOf(plan) == nil {
+		return false, "", nil
+	}
+	if server.Facts().MariaDB {
+		return true, "MariaDB has no resource groups", nil
+	}
+	env := NewEnv(server.Direct())
+	defer env.Close()
+	c, err := env.open(ctx)
+	if err != nil {
+		return true, "", err
+	}
+	defer c.Close()
+	for _, level := range loweredLevels(plan) {
+		name := level.ResourceGroup()
+		create := fmt.Sprintf("CREATE RESOURCE GROUP %s TYPE = USER THREAD_PRIORITY = %d", name, level.Nice)
+		priority := func() ([][]string, error) {
+			return c.texts("SELECT thread_priority FROM information_schema.resource_groups WHERE resource_group_name = :name", name)
+		}
+		found, err := priority()
+		if err == nil && len(found) == 0 && server.Facts().Owned {
+			if err = c.command(create); err == nil {
+				found, err = priority()
+			}
+		}
+		switch {
+		case err != nil:
+		case len(found) == 0:
+			return true, "contend changes nothing global on your server; to allow it, run " + create, nil
+		case found[0][0] != strconv.Itoa(level.Nice):
+			return true, "the server ignores thread priorities unless it has the capability CAP_SYS_NICE", nil
+		default:
+			err = c.command("SET RESOURCE GROUP " + name)
+		}
+		if workload.Is(err, workload.Rejected) {
+			return true, "the server says: " + err.Error(), nil
+		} else if err != nil {
+			return true, "", err
+		}
+	}
+	return true, "", nil
+}
