@@ -15,7 +15,7 @@ import (
 // one unit for each metric. "benchstat -col /variant" sets variants side by side.
 func Bench(w io.Writer, rs ...*results.Result) error {
 	out := benchfmt.NewWriter(w)
-	for _, name := range metricNames(rs...) {
+	for _, name := range results.MetricNames(rs...) {
 		if way, ok := map[results.Direction]string{results.LowerIsBetter: "lower", results.HigherIsBetter: "higher"}[results.Describe(name).Better]; ok {
 			unit := benchWord(name)
 			meta := benchfmt.UnitMetadata{UnitMetadataKey: benchfmt.UnitMetadataKey{Unit: unit, Key: "better"}, OrigUnit: unit, Value: way}

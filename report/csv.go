@@ -15,7 +15,7 @@ import (
 // metric. A metric that was not measured is an empty field. If any result is a
 // prediction, a second column says which are.
 func CSV(w io.Writer, rs ...*results.Result) error {
-	names := metricNames(rs...)
+	names := results.MetricNames(rs...)
 	rows := [][]string{append([]string{"scenario", "size", "started", "variant", "round", "audit", "valid"}, each(names, inert)...)}
 	predictions := slices.ContainsFunc(rs, func(r *results.Result) bool { return r.Predicted != nil })
 	if predictions {

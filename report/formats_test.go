@@ -197,7 +197,7 @@ var notANumber = regexp.MustCompile(`NaN|\bInf\b|%!|ZgotmplZ`)
 
 // Any mixture of absent, zero, negative and extreme metrics, in any number of trials.
 func TestEveryFormatCopesWithSparseResults(t *testing.T) {
-	names := append(metricNames(synthetic(1, offloaded)), "traffic.per_second", "later.metric")
+	names := append(results.MetricNames(synthetic(1, offloaded)), "traffic.per_second", "later.metric")
 	value := rapid.SampledFrom([]float64{0, 0, -3, 1e-12, 0.001, 1, 1, 7, 1e9, 1e30})
 	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
 		if err := seed.Set("1"); err != nil {

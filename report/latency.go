@@ -109,7 +109,7 @@ func (s *study) Latency() table {
 func (s *study) SLO() table {
 	var bounds []string
 	for _, v := range s.Ranked {
-		bounds = slices.AppendSeq(bounds, maps.Keys(v.SLO))
+		bounds = append(bounds, each(v.Checks, func(c results.SLOCheck) string { return c.Metric })...)
 	}
 	slices.Sort(bounds)
 	if bounds = slices.Compact(bounds); len(bounds) == 0 {
@@ -121,7 +121,7 @@ func (s *study) SLO() table {
 			for _, check := range v.Checks {
 				if check.Metric == metric {
 					c := standingCell(check.Standing)
-					c.Note = "bound " + describe(metric).Unit.Format(check.Bound) + "; " + check.Detail
+					c.Note = describe(metric).Limit(check.Bound) + "; " + check.Detail
 					return c
 				}
 			}

@@ -81,7 +81,7 @@ const columnsOnPaper = 4
 
 // AllMetrics lists every stored metric, whether the catalogue knows it or not.
 func (s *study) AllMetrics() []table {
-	metrics := s.known(metricNames(s.Result)...)
+	metrics := s.known(results.MetricNames(s.Result)...)
 	var tables []table
 	for variants := range slices.Chunk(s.Ranked, columnsOnPaper) {
 		head := each(variants, func(v *variant) cell { return cell{Text: v.Name, Look: &v.Look, Number: true} })

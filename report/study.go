@@ -5,7 +5,6 @@ package report
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/contend-lab/contend/results"
@@ -140,17 +139,4 @@ func (s *study) known(names ...string) []results.Metric {
 		}
 	}
 	return metrics
-}
-
-// metricNames lists every metric that any trial stored, in order.
-func metricNames(rs ...*results.Result) []string {
-	names := map[string]float64{}
-	for _, r := range rs {
-		for _, v := range r.Variants {
-			for _, t := range v.Trials {
-				maps.Copy(names, t.Metrics)
-			}
-		}
-	}
-	return slices.Sorted(maps.Keys(names))
 }

@@ -32,7 +32,7 @@ type metricSummary struct {
 // mean and change against the baseline.
 func JSON(w io.Writer, rs ...*results.Result) error {
 	for _, r := range rs {
-		s, names := newStudy(r), metricNames(r)
+		s, names := newStudy(r), results.MetricNames(r)
 		variants := each(s.Variants, func(v *variant) variantSummary {
 			return variantSummary{v.Name, v.Rank, v.AuditsPassed(), len(v.ValidTrials()), v.Checks, s.summarise(v, names)}
 		})

@@ -140,7 +140,7 @@ func boundInWords(metric string, bound float64) string {
 	if metric == "job.seconds" {
 		return "the deadline of " + m.Unit.Format(bound)
 	}
-	return m.Label + " of at most " + m.Unit.Format(bound)
+	return m.Label + " of " + m.Limit(bound)
 }
 
 // gains weighs every other ranked variant against the baseline.

@@ -20,6 +20,7 @@ const (
 	UnitPerSecond    Unit = "/s"
 	UnitCores        Unit = "cores"
 	UnitSessions     Unit = "sessions"
+	UnitPercent      Unit = "%"
 )
 
 // Direction says which way a metric improves.
@@ -58,6 +59,8 @@ func Describe(name string) Metric {
 		m.Unit, m.Positive = UnitSeconds, name == "job.seconds" || name == "db.cpu_seconds"
 	case strings.HasSuffix(leaf, "bytes"):
 		m.Unit = UnitBytes
+	case strings.HasSuffix(leaf, "percent"):
+		m.Unit = UnitPercent
 	case leaf == "cpu_mean" || leaf == "cpu_peak":
 		m.Unit = UnitCores
 	case leaf == "load_mean" || leaf == "load_peak":
@@ -66,10 +69,20 @@ func Describe(name string) Metric {
 	switch leaf {
 	case "per_second", "committed":
 		m.Better = HigherIsBetter
-	case "offered", "queries", "syncs", "keys", "rows", "delta_rows":
+	case "offered", "queries", "syncs", "keys", "rows", "delta_rows", "batches", "calls", "commits", "skipped_keys", "merged", "flushed", "flushes",
+		"count", "copies", "one_phase_commits", "two_phase_commits", "pruned_statements", "scattered_statements":
+		m.Better = Neutral
+	}
+	if name == "write_behind.writes" {
 		m.Better = Neutral
 	}
 	return m
+}
+
+// Catalogued reports whether some scenario could give the metric under exactly
+// this name. One that names a transaction or a query is known only from a trial.
+func Catalogued(name string) bool {
+	return label(name) != name && strings.Count(strings.TrimPrefix(name, "baseline."), ".") == 1
 }
 
 func label(name string) string {
@@ -103,22 +116,26 @@ func label(name string) string {
 }
 
 var trafficLabels = map[string]string{
-	"offered":       "requests offered",
-	"committed":     "requests committed",
-	"failed":        "requests failed",
-	"shed":          "requests shed",
-	"unknown":       "requests with unknown outcome",
-	"unfinished":    "requests unfinished",
-	"per_second":    "throughput",
-	"retries":       "request retries",
-	"mean_ms":       "mean latency",
-	"p50_ms":        "median latency",
-	"p99_ms":        "p99 latency",
-	"p999_ms":       "p99.9 latency",
-	"max_ms":        "longest latency",
-	"select_p99_ms": "SELECT p99",
-	"lag_p50_ms":    "median generator lag",
-	"lag_p99_ms":    "p99 generator lag",
+	"offered":        "requests offered",
+	"committed":      "requests committed",
+	"failed":         "requests failed",
+	"shed":           "requests shed",
+	"unknown":        "requests with unknown outcome",
+	"unfinished":     "requests unfinished",
+	"per_second":     "throughput",
+	"retries":        "request retries",
+	"mean_ms":        "mean latency",
+	"p50_ms":         "median latency",
+	"p95_ms":         "p95 latency",
+	"service_p50_ms": "median service time",
+	"service_p99_ms": "p99 service time",
+	"lost_percent":   "share of requests lost",
+	"p99_ms":         "p99 latency",
+	"p999_ms":        "p99.9 latency",
+	"max_ms":         "longest latency",
+	"select_p99_ms":  "SELECT p99",
+	"lag_p50_ms":     "median generator lag",
+	"lag_p99_ms":     "p99 generator lag",
 }
 
 var movedLabels = map[string]string{
@@ -130,6 +147,8 @@ var movedLabels = map[string]string{
 	"db_cpu_seconds":     "CPU time on the primary",
 	"db_disk_read_bytes": "disk reads on the primary",
 	"startup_seconds":    "start-up time",
+	"sync_seconds":       "sync time",
+	"memory_peak_bytes":  "peak memory",
 	"query_seconds":      "query time",
 	"freshness_seconds":  "data age",
 	"delta_rows":         "rows synced",
@@ -138,6 +157,10 @@ var movedLabels = map[string]string{
 var serverLabels = map[string]string{
 	"job.seconds":            "job time",
 	"job.keys":               "keys worked",
+	"job.batches":            "batches",
+	"job.calls":              "procedure calls",
+	"job.skipped_keys":       "locked keys put off",
+	"job.commits":            "job commits",
 	"job.reads":              "job reads",
 	"job.writes":             "job writes",
 	"job.retries":            "batch retries",
@@ -161,6 +184,32 @@ var serverLabels = map[string]string{
 	"harm.slow_requests":     "extra slow requests",
 	"harm.cpu_seconds":       "extra DB CPU time",
 	"harm.disk_bytes":        "extra DB disk I/O",
+	"faults.injected":        "faults injected",
+
+	"write_behind.writes":              "writes buffered",
+	"write_behind.merged":              "writes merged away",
+	"write_behind.flushed":             "writes flushed",
+	"write_behind.flushes":             "flushes",
+	"write_behind.retries":             "flush retries",
+	"write_behind.blocked_seconds":     "time waited for room in the buffer",
+	"write_behind.loss_window_seconds": "longest time unflushed",
+	"write_behind.loss_window_writes":  "most writes unflushed",
+
+	"shards.count":                  "shards",
+	"shards.copies":                 "copies of each row",
+	"shards.one_phase_commits":      "commits on one shard",
+	"shards.one_phase_ms":           "mean commit on one shard",
+	"shards.two_phase_commits":      "commits across shards",
+	"shards.two_phase_ms":           "mean commit across shards",
+	"shards.pruned_statements":      "statements sent to one shard",
+	"shards.pruned_ms":              "mean statement on one shard",
+	"shards.scattered_statements":   "statements sent to several shards",
+	"shards.scattered_ms":           "mean statement on several shards",
+	"shards.global_deadlocks":       "deadlocks across shards",
+	"shards.deadlock_break_ms":      "longest life of a deadlock across shards",
+	"shards.recovered_transactions": "prepared transactions recovered",
+	"shards.skew":                   "busiest shard's statements over the mean",
+	"shards.data_skew":              "largest shard's rows over the mean",
 }
 
 // Format writes a value with its unit, to three significant digits. Bytes take
@@ -169,7 +218,7 @@ func (u Unit) Format(value float64) string {
 	switch u {
 	case UnitCount:
 		return Number(value)
-	case UnitPerSecond:
+	case UnitPerSecond, UnitPercent:
 		return Number(value) + string(u)
 	case UnitBytes:
 		if math.Abs(value) >= 1000 {

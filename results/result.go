@@ -50,7 +50,7 @@ type Variant struct {
 	Name         string       `json:"name"`
 	Description  string       `json:"description,omitempty"`
 	Architecture Architecture `json:"architecture,omitzero"`
-	// SLO maps metric names to upper bounds.
+	// SLO maps metric names to bounds: upper ones, except where higher is better.
 	SLO map[string]float64 `json:"slo,omitempty"`
 	// Plan is the scenario after sizes, overlays and overrides.
 	Plan           json.RawMessage   `json:"plan,omitempty"`

@@ -35,7 +35,19 @@ type SLOCheck struct {
 }
 
 func (c SLOCheck) String() string {
-	return fmt.Sprintf("%s ≤ %s: %s (%s)", c.Metric, Describe(c.Metric).Unit.Format(c.Bound), c.Standing, c.Detail)
+	m, sign := Describe(c.Metric), "≤"
+	if m.Better == HigherIsBetter {
+		sign = "≥"
+	}
+	return fmt.Sprintf("%s %s %s: %s (%s)", c.Metric, sign, m.Unit.Format(c.Bound), c.Standing, c.Detail)
+}
+
+// Limit puts a bound on the metric in words. It is a floor where more is better.
+func (m Metric) Limit(bound float64) string {
+	if m.Better == HigherIsBetter {
+		return "at least " + m.Unit.Format(bound)
+	}
+	return "at most " + m.Unit.Format(bound)
 }
 
 // CheckSLO judges each bound, in order of metric name. A bound is kept only
@@ -46,7 +58,31 @@ func (v *Variant) CheckSLO() []SLOCheck {
 	for _, metric := range slices.Sorted(maps.Keys(v.SLO)) {
 		checks = append(checks, v.checkBound(metric, v.SLO[metric]))
 	}
+	if check, missed := v.checkLosses(); missed {
+		checks = append(checks, check)
+	}
 	return checks
+}
+
+// LostPercent names the bound that every SLO implies.
+const LostPercent = "traffic.lost_percent"
+
+// checkLosses keeps a variant from meeting a deadline or a CPU bound by turning
+// its traffic away. An SLO that limits all lost requests by itself needs no help.
+func (v *Variant) checkLosses() (check SLOCheck, missed bool) {
+	const allowed = 0.01
+	for metric := range v.SLO {
+		leaf, _ := strings.CutPrefix(metric, "traffic.")
+		if share, latency := tailShares[leaf]; latency && share <= allowed || leaf == "shed" || leaf == "failed" {
+			return check, false
+		}
+	}
+	losses := Variant{Trials: slices.Clone(v.Trials)}
+	for i, t := range losses.Trials {
+		losses.Trials[i].Metrics = Metrics{LostPercent: 100 * t.Metrics.LostShare("traffic")}
+	}
+	check = losses.checkBound(LostPercent, 100*allowed)
+	return check, len(v.SLO) > 0 && check.Standing == Missed
 }
 
 // WorstStanding sums up checks. With none, nothing was measured.
@@ -88,7 +124,11 @@ func (v *Variant) checkBound(metric string, bound float64) SLOCheck {
 	}
 	check.Detail = InTrials(count[check.Standing], len(trials))
 	if values := v.Values(metric); len(values) > 0 {
-		check.Detail += ", " + english.PluralWord(len(values), "at", "at worst") + " " + Describe(metric).Unit.Format(slices.Max(values))
+		m, worst := Describe(metric), slices.Max(values)
+		if m.Better == HigherIsBetter {
+			worst = slices.Min(values)
+		}
+		check.Detail += ", " + english.PluralWord(len(values), "at", "at worst") + " " + m.Unit.Format(worst)
 	}
 	if lost > 0 {
 		check.Detail += fmt.Sprintf(", counting %s lost requests", Number(lost))
@@ -107,7 +147,8 @@ func InTrials(some, all int) string {
 // tailShares is the share of offered requests that may be slow or lost under a
 // bound on each latency metric. A mean has no tail, and borrows the p99's.
 var tailShares = map[string]float64{
-	"p50_ms": 0.5, "p99_ms": 0.01, "p999_ms": 0.001, "max_ms": 0, "select_p99_ms": 0.01, "mean_ms": 0.01,
+	"p50_ms": 0.5, "p95_ms": 0.05, "p99_ms": 0.01, "p999_ms": 0.001, "max_ms": 0, "select_p99_ms": 0.01, "mean_ms": 0.01,
+	"service_p50_ms": 0.5, "service_p99_ms": 0.01,
 }
 
 // judge returns one trial's standing, and the lost requests that counted against it.
@@ -121,12 +162,22 @@ func (t Trial) judge(metric string, bound float64) (Standing, float64) {
 	}
 	value, measured := t.Metrics[metric]
 	offered, counted := t.Metrics[prefix+".offered"]
+	beyond := value > bound
+	if Describe(metric).Better == HigherIsBetter {
+		beyond = measured && value < bound
+	}
 	switch {
-	case value > bound, lost > 0 && counted && lost > share*offered:
+	case beyond, lost > 0 && counted && lost > share*offered:
 		return Missed, lost
 	case !measured, value <= 0 && Describe(metric).Positive, lost > 0 && !counted:
 		return NotMeasured, lost
-	case lost == 0, leaf == "select_p99_ms", leaf == "mean_ms": // the histograms do not hold these two
+	case lost == 0:
+		return Kept, lost
+	case leaf == "select_p99_ms", leaf == "mean_ms":
+		// No histogram says what these two would be with the requests that were shed.
+		if t.Metrics[prefix+".shed"] > 0 {
+			return NotMeasured, lost
+		}
 		return Kept, lost
 	}
 	room := share*offered - lost

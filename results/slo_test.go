@@ -48,11 +48,30 @@ func TestLostRequestsCountAgainstALatencyBound(t *testing.T) {
 		"none was slow":             {p99, validTrial(Metrics{p99: 1, "traffic.max_ms": 9, "traffic.offered": 1000, "traffic.shed": 6}), Kept},
 		"one lost under a maximum":  {"traffic.max_ms", validTrial(Metrics{"traffic.max_ms": 1, "traffic.offered": 1000, "traffic.shed": 1}), Missed},
 		"one transaction's losses":  {"traffic.buy.p99_ms", validTrial(Metrics{"traffic.buy.p99_ms": 1, "traffic.buy.offered": 10, "traffic.buy.failed": 1}), Missed},
+		"shed under a p95":          {"traffic.p95_ms", validTrial(Metrics{"traffic.p95_ms": 1, "traffic.offered": 100, "traffic.shed": 6}), Missed},
+		"shed under a mean":         {"traffic.mean_ms", validTrial(Metrics{"traffic.mean_ms": 1, "traffic.offered": 1000, "traffic.shed": 1}), NotMeasured},
+		"enough throughput":         {"traffic.per_second", validTrial(Metrics{"traffic.per_second": 900}), Kept},
+		"too few committed":         {"traffic.buy.committed", validTrial(Metrics{"traffic.buy.committed": 49}), Missed},
+		"throughput absent":         {"traffic.per_second", validTrial(nil), NotMeasured},
 		"the generator's lag":       {"traffic.lag_p99_ms", validTrial(Metrics{"traffic.lag_p99_ms": 1, "traffic.offered": 10, "traffic.shed": 9}), Kept},
 	} {
 		v := Variant{SLO: map[string]float64{c.metric: 50}, Trials: []Trial{c.trial}}
 		if got := v.CheckSLO()[0]; got.Standing != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestNoSLOIsKeptByTurningTheTrafficAway(t *testing.T) {
+	trials := []Trial{validTrial(Metrics{"job.seconds": 1, "traffic.per_second": 90, "traffic.offered": 100, "traffic.shed": 2})}
+	for want, slo := range map[string]map[string]float64{
+		"traffic.lost_percent ≤ 1%: missed (in the only trial, at 2%)": {"job.seconds": 5},
+		"traffic.shed ≤ 3: kept":                                       {"job.seconds": 5, "traffic.shed": 3},
+		"traffic.per_second ≥ 99/s: missed":                            {"traffic.failed": 0, "traffic.per_second": 99},
+	} {
+		checks := (&Variant{SLO: slo, Trials: trials}).CheckSLO()
+		if len(checks) != 2 || !strings.HasPrefix(checks[1].String(), want) {
+			t.Errorf("got %v, want it to end with %q", checks, want)
 		}
 	}
 }

@@ -1,6 +1,9 @@
 package results
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // Variant returns the variant of that name, or nil.
 func (r *Result) Variant(name string) *Variant {
@@ -87,6 +90,33 @@ func (m Metrics) Lost(prefix string) (lost float64, ok bool) {
 	return m.Sum(prefix+".failed", prefix+".shed", prefix+".unknown", prefix+".unfinished")
 }
 
+// LostShare is the lost requests under a prefix as a share of those offered.
+func (m Metrics) LostShare(prefix string) float64 {
+	lost, _ := m.Lost(prefix)
+	return lost / max(m[prefix+".offered"], lost, 1)
+}
+
+// FewLost is the share of requests that a variant may lose and still be
+// compared with one that loses none: a tenth of the tail that a p99 leaves out.
+const FewLost = 0.001
+
+// Share is the part of the requests offered in the valid trials that some
+// metrics count, such as "traffic.shed".
+func (v *Variant) Share(metrics ...string) float64 {
+	var counted, offered float64
+	for _, t := range v.ValidTrials() {
+		n, _ := t.Metrics.Sum(metrics...)
+		counted, offered = counted+n, offered+t.Metrics["traffic.offered"]
+	}
+	return counted / max(offered, counted, 1)
+}
+
+// ShedsMoreThan reports whether the variant sheds so many more of its requests
+// than another that its latency and its costs cover less of the traffic.
+func (v *Variant) ShedsMoreThan(other *Variant) bool {
+	return v.Share("traffic.shed") > other.Share("traffic.shed")+FewLost
+}
+
 // Sum adds those of the named metrics that are present; ok is false when none is.
 func (m Metrics) Sum(names ...string) (sum float64, ok bool) {
 	for _, name := range names {
@@ -94,4 +124,17 @@ func (m Metrics) Sum(names ...string) (sum float64, ok bool) {
 		sum, ok = sum+value, ok || present
 	}
 	return sum, ok
+}
+
+// MetricNames lists every metric that any trial stored, in order.
+func MetricNames(rs ...*Result) []string {
+	names := map[string]float64{}
+	for _, r := range rs {
+		for _, v := range r.Variants {
+			for _, t := range v.Trials {
+				maps.Copy(names, t.Metrics)
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/contend-lab/contend/report"
 	"github.com/contend-lab/contend/results"
 	"github.com/contend-lab/contend/results/compare"
+	"github.com/contend-lab/contend/scenarios/document"
 )
 
 type compareOptions struct {
@@ -76,6 +77,9 @@ func (o compareOptions) run(stdout io.Writer, paths []string) error {
 	if err != nil {
 		return err
 	}
+	if err := checkMetrics(rules, rs); err != nil {
+		return badInput(err)
+	}
 	verdict, err := compare.Gate(rs[0], rs[len(rs)-1], o.selection, rules)
 	if err != nil {
 		return badInput(err)
@@ -114,6 +118,18 @@ func (o compareOptions) rules() ([]compare.Rule, error) {
 		rules = append(rules, rule)
 	}
 	return rules, nil
+}
+
+// checkMetrics tells a mistyped name from a metric that was not measured, which
+// leaves the verdict open.
+func checkMetrics(rules []compare.Rule, rs []*results.Result) error {
+	stored := results.MetricNames(rs...)
+	for _, rule := range rules {
+		if !results.Catalogued(rule.Metric) && !slices.Contains(stored, rule.Metric) {
+			return fmt.Errorf("--metric: there is no metric %q; %s", rule.Metric, document.Suggest(rule.Metric, stored))
+		}
+	}
+	return nil
 }
 
 // parseMargin takes "10%" or "0.1". A bare "10" could mean either, and as a

@@ -193,7 +193,14 @@ func (j judge) findings(rules []Rule) []Finding {
 	for _, rule := range rules {
 		findings = append(findings, j.metric(rule))
 	}
-	return append(findings, j.events()...)
+	findings = append(findings, j.events()...)
+	if j.Candidate.ShedsMoreThan(j.Base) {
+		// The count of lost requests needs several trials to fail, and until then would let this pass.
+		percent := func(v *results.Variant) string { return results.UnitPercent.Format(100 * v.Share("traffic.shed")) }
+		findings = append(findings, j.finding("shed requests", results.Inconclusive, fmt.Sprintf(
+			"%s of the requests were shed, against %s in the base, and the gated metrics leave them out", percent(j.Candidate), percent(j.Base))))
+	}
+	return findings
 }
 
 func (j judge) finding(name string, outcome results.Outcome, reason string) Finding {

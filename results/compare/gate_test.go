@@ -185,3 +185,13 @@ func TestDifferentCircumstancesAreCalledOut(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func TestLatencyBoughtByOneTrialOfSheddingDoesNotPass(t *testing.T) {
+	side := func(latency float64, shed ...float64) columns {
+		return columns{p99: {latency, latency, latency}, "traffic.offered": {1000, 1000, 1000}, "traffic.shed": shed}
+	}
+	r := paired(side(10, 0, 0, 1), side(5, 0, 300, 0))
+	expect(t, gate(t, r, r), results.Inconclusive, "10% of the requests were shed, against 0.0333% in the base")
+	r = paired(side(10, 0, 0, 1), side(5, 0, 1, 0))
+	expect(t, gate(t, r, r), results.Pass, "")
+}
