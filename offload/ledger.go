@@ -2,6 +2,7 @@ package offload
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -10,15 +11,16 @@ import (
 	"github.com/contend-lab/contend/workload"
 )
 
-// The ledger has a row for each batch, written in the batch's own transaction.
-// A second commit of a batch would repeat its key, so none can happen, even
-// where the steps are not idempotent. The row keeps the batch's counts, which
-// would otherwise die with a consumer that is killed after its commit.
+// The ledger has a row for each commit of a batch, written in that transaction:
+// one, unless the job fails fast. A second commit of the same part would repeat
+// its key, so none can happen, even where the steps are not idempotent. The row
+// keeps the batch's counts and the rows that are left, which would otherwise die
+// with a consumer that is killed after its commit.
 const (
-	ledgerTable = `CREATE TABLE IF NOT EXISTS contend_batches (run BINARY(16), batch INT, PRIMARY KEY (run, batch),
-		n_keys BIGINT, n_reads BIGINT, n_writes BIGINT, n_retries BIGINT, n_rejected BIGINT) ENGINE = InnoDB`
-	ledgerInsert = "INSERT INTO contend_batches VALUES (:run, :batch, :keys, :reads, :writes, :retries, :rejected)"
-	ledgerSelect = "SELECT n_keys, n_reads, n_writes, n_retries, n_rejected FROM contend_batches WHERE run = :run AND batch = :batch"
+	ledgerTable = `CREATE TABLE IF NOT EXISTS contend_batches (run BINARY(16), batch INT, part INT, PRIMARY KEY (run, batch, part),
+		progress LONGTEXT) ENGINE = InnoDB`
+	ledgerInsert = "INSERT INTO contend_batches VALUES (:run, :batch, :part, :progress)"
+	ledgerSelect = "SELECT progress FROM contend_batches WHERE run = :run AND batch = :batch ORDER BY part DESC LIMIT 1"
 )
 
 // own parses a statement of this package's.
@@ -50,26 +52,31 @@ type ledger struct {
 
 func newLedger(run string, env workload.Env) ledger { return ledger{run, env, own(ledgerInsert)} }
 
-func (l ledger) record(conn workload.Conn, batch int, c workload.JobCounts) error {
-	_, err := conn.Exec(l.insert, []scenarios.Value{l.run, batch, int(c.Keys), int(c.Reads), int(c.Writes), int(c.Retries), int(c.Rejected)})
+func (l ledger) record(conn workload.Conn, batch int, progress workload.Progress) error {
+	text, err := json.Marshal(progress)
+	if err == nil {
+		_, err = conn.Exec(l.insert, []scenarios.Value{l.run, batch, progress.Commits, string(text)})
+	}
 	return err
 }
 
-// committed returns a batch's counts if it is known to have committed. To
-// answer no in doubt is safe: the batch is tried again, and its key decides.
-func (l ledger) committed(ctx context.Context, batch int) (counts workload.JobCounts, done bool) {
+// progress returns how much of a batch is known to have committed. To answer
+// nothing in doubt is safe: the batch is tried again, and its key decides.
+func (l ledger) progress(ctx context.Context, batch int) workload.Progress {
 	conn, err := l.env.Connect(ctx)
 	if err != nil {
-		return counts, false
+		return workload.Progress{}
 	}
 	defer conn.Close()
 	// Whatever the server's default, an uncommitted row must not count.
 	if conn.SetIsolation("read committed") != nil {
-		return counts, false
+		return workload.Progress{}
 	}
-	_, err = conn.Scan(own(ledgerSelect), []scenarios.Value{l.run, batch}, func(row []scenarios.Value) {
-		n := func(i int) int64 { return int64(row[i].(int)) }
-		counts = workload.JobCounts{Batches: 1, Keys: n(0), Reads: n(1), Writes: n(2), Retries: n(3), Rejected: n(4)}
-	})
-	return counts, err == nil && counts.Batches == 1
+	var text string
+	_, err = conn.Scan(own(ledgerSelect), []scenarios.Value{l.run, batch}, func(row []scenarios.Value) { text, _ = row[0].(string) })
+	var progress workload.Progress
+	if err != nil || json.Unmarshal([]byte(text), &progress) != nil {
+		return workload.Progress{}
+	}
+	return progress
 }

@@ -149,8 +149,8 @@ func (c *consumer) fetch(ctx context.Context, tasks chan<- loaded) error {
 }
 
 func (c *consumer) work(ctx context.Context, applier *workload.Applier, tasks <-chan loaded) error {
-	applier.BeforeCommit = func(conn workload.Conn, batch workload.Batch, counts workload.JobCounts) error {
-		if err := c.ledger.record(conn, batch.Number, counts); err != nil {
+	applier.BeforeCommit = func(conn workload.Conn, batch workload.Batch, progress workload.Progress) error {
+		if err := c.ledger.record(conn, batch.Number, progress); err != nil {
 			return err
 		}
 		if c.session.Inject(ctx, brokenConnection, batch.Number) {
@@ -187,25 +187,26 @@ func (c *consumer) mayDie(ctx context.Context, fault string, batch int) error {
 // apply commits a batch unless that has been done. Its error ends the session.
 func (c *consumer) apply(ctx context.Context, applier *workload.Applier, task loaded) (queue.Report, error) {
 	// The ledger's key alone makes it exactly once; looking first only saves work.
+	var from workload.Progress
 	if task.Again {
-		if counts, done := c.ledger.committed(ctx, task.Batch); done {
-			return queue.Report{Status: queue.Repeated, Counts: counts}, nil
+		if from = c.ledger.progress(ctx, task.Batch); from.Done() {
+			return queue.Report{Status: queue.Repeated, Counts: from.Counts}, nil
 		}
 	}
 	if task.unread != nil {
 		return *task.unread, nil
 	}
-	counts, err := applier.Apply(ctx, task.batch)
+	reached, unrecorded, err := applier.Resume(ctx, task.batch, from)
 	switch {
 	case err == nil:
 		c.applied.Add(1)
-		return queue.Report{Status: queue.Applied, Counts: counts}, c.mayDie(ctx, killAfterCommit, task.Batch)
+		return queue.Report{Status: queue.Applied, Counts: reached.Counts}, c.mayDie(ctx, killAfterCommit, task.Batch)
 	case errors.Is(err, errKilled) || ctx.Err() != nil:
 		return queue.Report{}, err
 	}
 	// Another delivery may have won, or a commit whose answer was lost.
-	if counts, done := c.ledger.committed(ctx, task.Batch); done {
-		return queue.Report{Status: queue.Repeated, Counts: counts}, nil
+	if known := c.ledger.progress(ctx, task.Batch); known.Done() {
+		return queue.Report{Status: queue.Repeated, Counts: known.Counts}, nil
 	}
-	return queue.Report{Status: queue.Failed, Counts: counts, Error: err.Error()}, nil
+	return queue.Report{Status: queue.Failed, Counts: unrecorded, Error: err.Error()}, nil
 }

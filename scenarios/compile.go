@@ -20,6 +20,8 @@ func Compile(spec Spec) (*Plan, error) {
 type compiler struct {
 	plan *Plan
 	err  error
+	// buffered holds the distinct writes that are marked `behind`.
+	buffered []*Behind
 }
 
 func (c *compiler) keep(err error) {
@@ -169,6 +171,7 @@ func (c *compiler) traffic(spec TrafficSpec) {
 		c.plan.Transactions = append(c.plan.Transactions, compiled)
 		total += t.Weight
 	}
+	c.writeBehind(spec.WriteBehind)
 	if total == 0 {
 		c.fail([]string{"traffic", "transactions"}, "want at least one transaction with a weight above 0")
 	}
@@ -213,7 +216,12 @@ func (c *compiler) job(spec JobSpec) *Job {
 	inBatch := c.params().after(j.Find).with(VarBatch, VarKeys, VarRows)
 	j.Before, _ = c.steps("job.before", at(path, "before"), spec.Before, c.params(), false)
 	j.Stage, _ = c.steps("job.stage", at(path, "stage"), spec.Stage, inBatch, true)
-	j.Steps, _ = c.someSteps("job", at(path, "steps"), spec.Steps, inBatch, true)
+	j.Steps, _ = c.someSteps("job", at(path, "steps"), spec.Steps, inBatch.with(VarOwnTransaction), true)
+	if spec.FailFast != nil {
+		j.Steps = slices.Insert(j.Steps, 0, c.claim(*spec.FailFast, inBatch))
+	}
+	c.checkProcedures(j)
+	c.checkGuards(j)
 	j.After, _ = c.steps("job.after", at(path, "after"), spec.After, c.params(), false)
 	for _, steps := range [][]*Step{j.Before, j.Stage, j.Steps, j.After} {
 		noteDefinitions(steps)
@@ -241,14 +249,20 @@ func (c *compiler) steps(label string, path []string, specs []StepSpec, k known,
 
 func (c *compiler) step(step *Step, spec StepSpec, k known, inBatch bool) known {
 	path := step.Path
+	counted := ""
+	if spec.Guard {
+		counted = "guard"
+	} else if spec.Rejected != "" {
+		counted = "rejected"
+	}
 	kinds := []bool{spec.SQL != "", spec.Sleep > 0, len(spec.Let) > 0, len(spec.Each) > 0, len(spec.Steps) > 0}
 	switch {
 	case len(slices.DeleteFunc(kinds, func(given bool) bool { return !given })) != 1:
 		c.fail(path, "a step is exactly one of sql, sleep, let, each or steps")
-	case spec.Guard && (spec.SQL == "" || !inBatch):
-		c.fail(at(path, "guard"), "only a statement of the job's batch can be a guard")
-	case spec.Guard && path[1] == "stage":
-		c.fail(at(path, "guard"), "a guard under stage is never counted; mark the write under job.steps")
+	case counted != "" && (spec.SQL == "" || !inBatch):
+		c.fail(at(path, counted), "only a statement of the job's batch can be a guard")
+	case counted != "" && path[1] == "stage":
+		c.fail(at(path, counted), "a guard under stage is never counted; mark the write under job.steps")
 	case spec.Over != "" && len(spec.Each) == 0:
 		c.fail(at(path, "over"), "over needs each")
 	case spec.Over == "" && len(spec.Each) > 0 && !inBatch:
@@ -266,10 +280,8 @@ func (c *compiler) step(step *Step, spec StepSpec, k known, inBatch bool) known 
 	switch {
 	case spec.SQL != "":
 		step.SQL = c.statement(step.Label, path, spec.SQL, k)
-		if spec.Guard && step.SQL.Verb == "CALL" {
-			c.fail(at(path, "guard"), "a CALL does not say how many rows it accepted; remove guard, or put it on a SELECT … FOR UPDATE of the rows that are still due")
-		}
 		k = k.after(step.SQL)
+		step.Rejected = optional("rejected", spec.Rejected)
 	case len(spec.Let) > 0:
 		step.Let, k = c.let(at(path, "let"), spec.Let, k)
 	case len(spec.Each) > 0:
@@ -282,5 +294,19 @@ func (c *compiler) step(step *Step, spec StepSpec, k known, inBatch bool) known 
 	default:
 		step.Steps, k = c.steps(step.Label, at(path, "steps"), spec.Steps, k, inBatch)
 	}
+	if spec.Behind != nil {
+		// Nobody knows yet how many rows it will change.
+		step.Behind, k = c.behind(step, *spec.Behind), k.without(VarAffected)
+	}
 	return k
+}
+
+// checkGuards refuses two ways of counting the same candidates.
+func (c *compiler) checkGuards(j *Job) {
+	guard := slices.ContainsFunc(slices.Collect(Walk(j.Steps)), func(s *Step) bool { return s.Guard })
+	for step := range Walk(j.Steps) {
+		if guard && step.Rejected != nil {
+			c.fail(at(step.Path, "rejected"), "guard counts the stale candidates too; keep one of the two")
+		}
+	}
 }

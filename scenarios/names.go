@@ -21,6 +21,11 @@ func (k known) with(names ...string) known {
 	return k
 }
 
+func (k known) without(name string) known {
+	k.names = slices.DeleteFunc(slices.Clone(k.names), func(other string) bool { return other == name })
+	return k
+}
+
 func (k known) after(s *Statement) known {
 	if !s.ReturnsRows() {
 		return k.with(VarAffected)
@@ -87,7 +92,7 @@ func (c *compiler) inOrder(bindings []Binding, outer known) []Binding {
 // Reads lists the variables that the step itself needs, nested steps aside.
 func (s *Step) Reads() []string {
 	var names []string
-	for _, e := range []*expression.Expression{s.When, s.Over} {
+	for _, e := range []*expression.Expression{s.When, s.Over, s.Rejected} {
 		if e != nil {
 			names = append(names, e.Names...)
 		}

@@ -116,9 +116,16 @@ type Step struct {
 
 	SQL *Statement
 	// Guard means that the rows SQL changes or returns are the batch's accepted candidates.
+	// A CALL gives their number in its first column.
 	Guard bool
-	Sleep time.Duration
-	Let   []Binding
+	// Rejected, if set, gives after SQL how many candidates were no longer due.
+	Rejected *expression.Expression
+	// Claim is set on the first step of a job that fails fast.
+	Claim *Claim
+	// Behind is set on a write that is buffered and not sent.
+	Behind *Behind
+	Sleep  time.Duration
+	Let    []Binding
 	// Steps run once or, with Each, for each item of Over or else each row of the batch.
 	Steps []*Step
 	Each  bool

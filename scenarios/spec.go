@@ -76,6 +76,7 @@ type TrafficSpec struct {
 	Baseline     Duration               `json:"baseline" default:"2s" min:"100ms" max:"24h" doc:"The quiet window before the job. The default grows by 2s a million rows, to 10s."`
 	Duration     Duration               `json:"duration" default:"10s" min:"100ms" max:"168h" doc:"The measured window when there is no job."`
 	Drain        Duration               `json:"drain" default:"10s" min:"100ms" max:"24h" doc:"The longest wait for the server to settle after the job, and then for requests still queued."`
+	WriteBehind  *WriteBehindSpec       `json:"write_behind,omitempty" doc:"The buffer for the writes that are marked 'behind'."`
 	Transactions Named[TransactionSpec] `json:"transactions" required:"true" doc:"The kinds of request."`
 }
 
@@ -128,6 +129,7 @@ type JobSpec struct {
 	Isolation     Isolation     `json:"isolation,omitempty" enum:"read uncommitted,read committed,repeatable read,serializable" doc:"The isolation level; the default is the server's."`
 	Retry         Retry         `json:"retry" default:"{times: 20}" doc:"What follows a deadlock or a lock timeout."`
 	Timeout       Duration      `json:"timeout" default:"24h" min:"1ms" max:"168h" doc:"A job that runs longer is stopped, and its trial is invalid."`
+	FailFast      *FailFastSpec `json:"fail_fast,omitempty" doc:"Lock a batch's keys without waiting, and come back for those that were locked."`
 	Before        []StepSpec    `json:"before,omitempty" doc:"Steps run once at the trigger."`
 	Stage         []StepSpec    `json:"stage,omitempty" doc:"Steps run for every batch before the first is worked on."`
 	Steps         []StepSpec    `json:"steps" required:"true" doc:"What is done to a batch, in one transaction."`
@@ -136,14 +138,16 @@ type JobSpec struct {
 
 // StepSpec is one step: a statement, a pause, new variables, a loop or a group.
 type StepSpec struct {
-	SQL   string         `json:"sql,omitempty" doc:"A statement. The columns of its first row become variables, or else 'affected' does."`
-	Guard bool           `json:"guard,omitempty" doc:"In a job: the rows that this statement changes or returns are the candidates that were still due."`
-	Sleep Duration       `json:"sleep,omitempty" min:"1us" max:"1h" doc:"Application time, with locks held."`
-	Let   Named[Formula] `json:"let,omitempty" doc:"New variables."`
-	Each  []StepSpec     `json:"each,omitempty" doc:"Steps repeated for each row of the batch, or each item of 'over'."`
-	Over  Formula        `json:"over,omitempty" doc:"A list for 'each' to go through, as 'item'."`
-	Steps []StepSpec     `json:"steps,omitempty" doc:"Steps that share one 'when'."`
-	When  Formula        `json:"when,omitempty" doc:"The step runs only if this is true."`
+	SQL      string         `json:"sql,omitempty" doc:"A statement. The columns of its first row become variables, or else 'affected' does."`
+	Guard    bool           `json:"guard,omitempty" doc:"In a job: the rows that this statement changes or returns are the candidates that were still due. A CALL returns their number."`
+	Rejected Formula        `json:"rejected,omitempty" doc:"In place of guard: how many candidates this statement found no longer due, such as len(keys) - affected."`
+	Behind   *BehindSpec    `json:"behind,omitempty" doc:"In the traffic: buffer this write, merge it with others of its key, and flush it later."`
+	Sleep    Duration       `json:"sleep,omitempty" min:"1us" max:"1h" doc:"Application time, with locks held."`
+	Let      Named[Formula] `json:"let,omitempty" doc:"New variables."`
+	Each     []StepSpec     `json:"each,omitempty" doc:"Steps repeated for each row of the batch, or each item of 'over'."`
+	Over     Formula        `json:"over,omitempty" doc:"A list for 'each' to go through, as 'item'."`
+	Steps    []StepSpec     `json:"steps,omitempty" doc:"Steps that share one 'when'."`
+	When     Formula        `json:"when,omitempty" doc:"The step runs only if this is true."`
 }
 
 // stepFields is a StepSpec without its methods.
@@ -162,7 +166,7 @@ func (s *StepSpec) DecodeNode(d document.Decoder, n *document.Node) error {
 
 // MarshalJSON writes a lone statement as a string.
 func (s StepSpec) MarshalJSON() ([]byte, error) {
-	if s.SQL != "" && s.When == "" && !s.Guard {
+	if s.SQL != "" && s.When == "" && !s.Guard && s.Rejected == "" && s.Behind == nil {
 		return json.Marshal(s.SQL)
 	}
 	return json.Marshal(stepFields(s))

@@ -15,8 +15,14 @@ type JobCounts struct {
 	Keys, Batches int64
 	// Reads and Writes count statements, those of undone attempts included.
 	Reads, Writes, Retries int64
-	// Rejected counts the rows of find that no guard accepted.
+	// Calls counts the writes that ran a stored procedure.
+	Calls int64
+	// Rejected counts the rows of find that no guard accepted. It is below zero
+	// once the guards of any batch counted something else than those rows.
 	Rejected int64
+	// Skipped counts each time that a locked key was put off, and Parts the
+	// transactions in which a job that fails fast committed its batches.
+	Skipped, Parts int64
 	// Throttled is how long work that was ready was held back.
 	Throttled time.Duration
 }
@@ -28,7 +34,14 @@ func (c *JobCounts) Add(other JobCounts) {
 	c.Reads += other.Reads
 	c.Writes += other.Writes
 	c.Retries += other.Retries
-	c.Rejected += other.Rejected
+	c.Calls += other.Calls
+	c.Skipped += other.Skipped
+	c.Parts += other.Parts
+	if c.Rejected < 0 || other.Rejected < 0 {
+		c.Rejected = uncounted
+	} else {
+		c.Rejected += other.Rejected
+	}
 	c.Throttled += other.Throttled
 }
 
@@ -41,31 +54,41 @@ func (c JobCounts) Metrics(job *scenarios.Job) results.Metrics {
 	if job.Yields() {
 		m["job.throttled_seconds"] = c.Throttled.Seconds()
 	}
-	// Below zero, the guards counted other rows than those of find.
+	if c.Calls > 0 {
+		m["job.calls"] = float64(c.Calls)
+	}
+	if job.Claim() != nil {
+		m["job.skipped_keys"], m["job.commits"] = float64(c.Skipped), float64(c.Parts)
+	}
 	if guarded(job) && c.Rejected >= 0 {
 		m["job.rejected"] = float64(c.Rejected)
 	}
 	return m
 }
 
-func guarded(job *scenarios.Job) bool {
-	for step := range scenarios.Walk(job.Steps) {
-		if step.Guard {
-			return true
-		}
-	}
-	return false
-}
-
 // Applier works through batches on one connection. If that breaks, the next
 // batch opens another.
 type Applier struct {
 	// BeforeCommit, if set, runs last inside each attempt's transaction, with the
-	// counts that stand if it commits. Its error undoes the attempt.
-	BeforeCommit func(conn Conn, batch Batch, counts JobCounts) error
+	// progress that stands if it commits. Its error undoes the attempt.
+	BeforeCommit func(conn Conn, batch Batch, progress Progress) error
+	// Enclose keeps a procedure from holding its own transaction, so that the
+	// connection sees a Begin and a Commit, and can undo the batch.
+	Enclose bool
 
 	session *session
 }
+
+// Progress is how far a batch has come. Only a job that fails fast commits one in parts.
+type Progress struct {
+	Commits int
+	// Left holds the positions of the rows that no commit has covered, once there is one.
+	Left   []int
+	Counts JobCounts
+}
+
+// Done reports whether all of the batch is committed.
+func (p Progress) Done() bool { return p.Counts.Batches > 0 }
 
 // NewApplier connects. The connection breaks when the context ends.
 func NewApplier(ctx context.Context, env Env, plan *scenarios.Plan) (*Applier, error) {
@@ -79,26 +102,67 @@ func NewApplier(ctx context.Context, env Env, plan *scenarios.Plan) (*Applier, e
 // Close ends the connection.
 func (a *Applier) Close() { a.session.close() }
 
-// Apply runs the job's steps on a batch in one transaction, and retries
-// conflicts. After an error the counts hold only the statements and retries.
+// Apply runs the job's steps on a batch in one transaction, or one for each
+// part that it can claim, and retries conflicts. The counts hold what was done
+// even if it fails.
 func (a *Applier) Apply(ctx context.Context, batch Batch) (JobCounts, error) {
-	job := a.session.plan.Job
-	committed := func() JobCounts {
-		counts := a.effort()
-		counts.Keys, counts.Batches = int64(len(batch.Keys(job))), 1
-		if guarded(job) {
-			counts.Rejected = int64(len(batch.Rows)) - a.session.tally.accepted
+	progress, unrecorded, err := a.Resume(ctx, batch, Progress{})
+	progress.Counts.Add(unrecorded)
+	return progress.Counts, err
+}
+
+// Resume is Apply from where an earlier commit left the batch. After an error,
+// unrecorded holds the statements and retries since the last commit.
+func (a *Applier) Resume(ctx context.Context, batch Batch, from Progress) (progress Progress, unrecorded JobCounts, err error) {
+	w := &batchWork{Applier: a, Progress: from, job: a.session.plan.Job, batch: &batch}
+	if w.job.Claim() != nil {
+		err = w.inParts(ctx)
+	} else {
+		err = w.commit(ctx, a.unit("job", w.job.Steps, &batch), func() (*Batch, []int) { return &batch, nil })
+	}
+	// Keys that were found gone will be found so again.
+	w.loose.Keys, w.loose.Rejected = 0, 0
+	return w.Progress, w.loose, err
+}
+
+// batchWork is one batch on its way through an Applier.
+type batchWork struct {
+	*Applier
+	Progress
+	job   *scenarios.Job
+	batch *Batch
+	// loose is the work since the last commit.
+	loose JobCounts
+}
+
+// commit performs one unit. After its steps, outcome gives the rows that they
+// worked on, and the positions of those that are left.
+func (w *batchWork) commit(ctx context.Context, u *unit, outcome func() (worked *Batch, left []int)) error {
+	reached := func() Progress {
+		worked, left := outcome()
+		next := Progress{w.Commits + 1, left, w.Counts}
+		next.Counts.Add(w.loose)
+		next.Counts.Add(w.effort())
+		if worked != nil {
+			next.Counts.Add(JobCounts{Keys: int64(len(worked.Keys(w.job))), Rejected: w.session.tally.verdicts.rejected(w.job, worked)})
 		}
-		return counts
+		if worked != nil && w.job.Claim() != nil {
+			next.Counts.Parts++
+		}
+		if len(left) == 0 {
+			next.Counts.Batches = 1
+		}
+		return next
 	}
-	u := a.unit("job", job.Steps, &batch)
-	if a.BeforeCommit != nil {
-		u.last = func() error { return a.BeforeCommit(a.session.conn, batch, committed()) }
+	if w.BeforeCommit != nil {
+		u.last = func() error { return w.BeforeCommit(w.session.conn, *w.batch, reached()) }
 	}
-	if err := a.session.perform(ctx, u); err != nil {
-		return a.effort(), fmt.Errorf("batch %d, attempt %d: %w", batch.Number, a.session.tally.retries+1, err)
+	if err := w.session.perform(ctx, u); err != nil {
+		w.loose.Add(w.effort())
+		return fmt.Errorf("batch %d, attempt %d: %w", w.batch.Number, w.session.tally.retries+1, err)
 	}
-	return committed(), nil
+	w.Progress, w.loose = reached(), JobCounts{}
+	return nil
 }
 
 // perform runs steps other than the batch's own, in one transaction.
@@ -116,10 +180,11 @@ func (a *Applier) unit(name string, steps []*scenarios.Step, batch *Batch) *unit
 	if batch != nil {
 		u.index = uint64(batch.Number)
 	}
+	u.autocommit = name == "job" && job.Alone() && a.BeforeCommit == nil && !a.Enclose
 	return u
 }
 
 func (a *Applier) effort() JobCounts {
 	t := a.session.tally
-	return JobCounts{Reads: t.reads, Writes: t.writes, Retries: t.retries}
+	return JobCounts{Reads: t.reads, Writes: t.writes, Calls: t.calls, Retries: t.retries}
 }

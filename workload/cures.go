@@ -20,6 +20,8 @@ type Cures struct {
 	// admission is nil without service levels. levels follows the plan's transactions.
 	admission *admission
 	levels    []*level
+	// behind is nil unless writes are buffered.
+	behind *writeBehind
 }
 
 func newCures(env Env, plan *scenarios.Plan) *Cures {
@@ -41,6 +43,34 @@ func newCures(env Env, plan *scenarios.Plan) *Cures {
 		c.Throttle.admission, c.Throttle.level = c.admission, c.admission.levelOf(plan.Admission.Job)
 	}
 	return c
+}
+
+// connect opens the cures' own connections, which break when the context ends.
+func (c *Cures) connect(ctx context.Context) (err error) {
+	if c.plan.Spec.Traffic.WriteBehind != nil {
+		c.behind, err = newWriteBehind(ctx, c.env, c.plan)
+	}
+	return err
+}
+
+func (c *Cures) start() {
+	if c.behind != nil {
+		c.behind.start()
+	}
+}
+
+// finish follows the last request, and leaves the data ready for the audit.
+func (c *Cures) finish() error {
+	if c.behind == nil {
+		return nil
+	}
+	return c.behind.finish()
+}
+
+func (c *Cures) close() {
+	if c.behind != nil {
+		c.behind.close()
+	}
 }
 
 // admit waits until a request may be sent. Its error is errShed, or the context's.
@@ -91,5 +121,8 @@ func (c *Cures) Report(trial *results.Trial) {
 	}
 	if c.Throttle != nil {
 		c.Throttle.report(trial)
+	}
+	if c.behind != nil {
+		c.behind.report(trial.Metrics)
 	}
 }

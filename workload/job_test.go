@@ -49,7 +49,7 @@ func TestJobGoesThroughItsPhases(t *testing.T) {
 		if diff := cmp.Diff(want, statements); err != nil || diff != "" {
 			t.Error(err, diff)
 		}
-		if want := (JobCounts{Keys: 3, Batches: 2, Reads: 5, Writes: 6, Rejected: 2}); counts != want || !slices.Equal(phases, []string{"find", "stage", "apply"}) {
+		if want := (JobCounts{Keys: 3, Batches: 2, Reads: 5, Writes: 6, Rejected: uncounted}); counts != want || !slices.Equal(phases, []string{"find", "stage", "apply"}) {
 			t.Errorf("got %+v in %q", counts, phases)
 		}
 	})

@@ -60,7 +60,9 @@ func rehearseJob(ctx context.Context, a *Applier, inspect Inspector) (int, error
 	s := a.session
 	job := s.plan.Job
 	try := func(name string, steps []*scenarios.Step, batch *Batch) error {
-		if _, err := a.perform(ctx, name, steps, batch); err != nil {
+		if _, err := a.perform(ctx, name, steps, batch); errors.Is(err, errUnclaimed) {
+			return s.plan.Errorf(steps[0].Path, "returns none of the keys that find has just given, so the job would take them all for gone; select the rows that :keys names")
+		} else if err != nil {
 			return err
 		}
 		return s.inspect(steps, inspect)
@@ -81,6 +83,7 @@ func rehearseJob(ctx context.Context, a *Applier, inspect Inspector) (int, error
 	if len(rows) == 0 {
 		s.batch = &Batch{Number: 1, Columns: columns, Rows: [][]scenarios.Value{make([]scenarios.Value, len(columns))}}
 		s.batch.bind(s.scope, job)
+		s.scope.Set(scenarios.VarOwnTransaction, false)
 		err = errors.Join(s.inspect(job.Stage, inspect), s.inspect(job.Steps, inspect))
 	} else {
 		first := &Partition(job, columns, rows)[0]

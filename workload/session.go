@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"context"
+	"math"
 	"time"
 
 	"github.com/contend-lab/contend/scenarios"
@@ -23,13 +24,20 @@ type session struct {
 	// batch is what a loop without a list goes through.
 	batch *Batch
 	args  []scenarios.Value
+	// claimed holds the positions of the unit's rows that the last claim locked.
+	claimed []int
+
+	// behind takes the writes that are so marked. Without it they are sent at once.
+	behind *writeBehind
+	// deferred holds those of the current attempt.
+	deferred []write
 }
 
 // tally is what a unit did, over all its attempts.
 type tally struct {
-	reads, writes, retries int64
-	// accepted is the rows that guards let through in the last attempt.
-	accepted int64
+	reads, writes, calls, retries int64
+	// verdicts covers only the last attempt.
+	verdicts verdicts
 	// selects is how long each query took; it is kept only if it is not nil.
 	selects []time.Duration
 }
@@ -96,27 +104,34 @@ const backoffStream expression.Stream = 1
 // perform runs a unit until it commits, fails for good, or has used its retries.
 func (s *session) perform(ctx context.Context, u *unit) error {
 	s.tally = tally{selects: s.tally.selects[:0]}
-	bound := u.retry.Backoff.Get()
 	for {
 		err := s.attempt(ctx, u)
+		if err == nil && len(s.deferred) > 0 {
+			return s.behind.accept(ctx, s.deferred)
+		}
 		if err == nil || !Is(err, Conflict) || s.tally.retries >= int64(u.retry.Times) {
 			return err
 		}
 		s.tally.retries++
-		s.scope.Seek(expression.Mix(u.index, uint64(s.tally.retries)))
-		pause := time.Duration(s.scope.Random(backoffStream).Float64() * float64(bound))
-		if err := s.env.SleepUntil(ctx, s.env.Now()+pause); err != nil {
+		if err := s.backOff(ctx, u.retry, u.index, s.tally.retries); err != nil {
 			return err
 		}
-		bound = min(2*bound, max(u.retry.MaxBackoff, u.retry.Backoff).Get())
 	}
 }
 
+// backOff pauses before a unit's nth retry, for a random time below a bound that doubles.
+func (s *session) backOff(ctx context.Context, retry scenarios.Retry, index uint64, n int64) error {
+	bound := min(math.Ldexp(float64(retry.Backoff), int(n)-1), float64(max(retry.MaxBackoff, retry.Backoff)))
+	s.scope.Seek(expression.Mix(index, uint64(n)))
+	return s.env.SleepUntil(ctx, s.env.Now()+time.Duration(s.scope.Random(backoffStream).Float64()*bound))
+}
+
 func (s *session) attempt(ctx context.Context, u *unit) error {
-	s.tally.accepted = 0
+	s.tally.verdicts, s.deferred = verdicts{}, s.deferred[:0]
 	s.scope.Reset(u.index)
 	if s.batch = u.batch; u.batch != nil {
 		u.batch.bind(s.scope, s.plan.Job)
+		s.scope.Set(scenarios.VarOwnTransaction, u.autocommit)
 	} else if u.transaction != nil {
 		s.scope.Set(scenarios.VarRequest, int(u.index))
 		if err := s.plan.Bind(s.scope, u.transaction.Let); err != nil {
@@ -129,8 +144,9 @@ func (s *session) attempt(ctx context.Context, u *unit) error {
 	s.place(u.batch)
 	err := s.transact(ctx, u)
 	// A lock timeout undoes one statement and keeps the earlier locks, so any
-	// error ends the whole transaction here.
-	if err != nil && (Is(err, Disconnected) || !u.autocommit && s.conn.Rollback() != nil) {
+	// error ends the whole transaction here, also one that a procedure began.
+	open := !u.autocommit || u.steps[0].SQL.Calls()
+	if err != nil && (Is(err, Disconnected) || open && s.conn.Rollback() != nil) {
 		s.close()
 	}
 	return err
@@ -173,6 +189,10 @@ func (s *session) run(ctx context.Context, steps []*scenarios.Step, autocommit b
 		}
 		var err error
 		switch {
+		case step.Claim != nil:
+			err = s.claim(step)
+		case step.Behind != nil && s.behind != nil:
+			err = s.putBehind(step)
 		case step.SQL != nil:
 			err = s.exec(step, autocommit)
 		case step.Sleep > 0:
@@ -206,8 +226,15 @@ func (s *session) loop(step *scenarios.Step, body func() error) error {
 	var enter func(i int)
 	if step.Over == nil {
 		count = len(s.batch.Rows)
-		enter = func(i int) { s.batch.bindRow(s.scope, s.plan.Job, i) }
-		defer s.batch.bind(s.scope, s.plan.Job)
+		v := &s.tally.verdicts
+		enter = func(i int) {
+			s.batch.bindRow(s.scope, s.plan.Job, i)
+			v.inRow, v.rowAccepted = true, false
+		}
+		defer func() {
+			s.batch.bind(s.scope, s.plan.Job)
+			v.inRow = false
+		}()
 	} else {
 		v, err := step.Over.Eval(s.scope)
 		items, isList := v.([]scenarios.Value)
@@ -251,11 +278,11 @@ func (s *session) exec(step *scenarios.Step, autocommit bool) error {
 	} else {
 		s.tally.writes++
 	}
+	if statement.Calls() {
+		s.tally.calls++
+	}
 	if err != nil {
 		return &StepError{Label: step.Label, Path: step.Path, InDoubt: autocommit && !reads && Is(err, Disconnected), Err: err}
-	}
-	if step.Guard {
-		s.tally.accepted += reply.Rows
 	}
 	if len(reply.Columns) == 0 {
 		s.scope.Set(scenarios.VarAffected, int(reply.Rows))
@@ -267,7 +294,7 @@ func (s *session) exec(step *scenarios.Step, autocommit bool) error {
 		}
 		s.scope.Set(name, v)
 	}
-	return nil
+	return s.judge(step, reply)
 }
 
 // Arguments appends the values of a statement's placeholders.

@@ -77,13 +77,18 @@ func NewTraffic(ctx context.Context, env Env, plan *scenarios.Plan, round int) (
 	if spec := plan.Spec.Traffic; !spec.Rate.Closed {
 		t.arrivals = NewArrivals(spec, t.recorder.starts[Measured], t.seed)
 	}
+	// Not under running: what was buffered is flushed after the requests have ended.
+	if err := t.cures.connect(ctx); err != nil {
+		t.Close()
+		return nil, err
+	}
 	for range plan.Spec.Traffic.Connections {
 		s, err := newSession(t.running, env, plan, t.seed)
 		if err != nil {
 			t.Close()
 			return nil, err
 		}
-		s.tally.selects = []time.Duration{}
+		s.tally.selects, s.behind = []time.Duration{}, t.cures.behind
 		t.sessions = append(t.sessions, s)
 	}
 	return t, nil
@@ -91,6 +96,7 @@ func NewTraffic(ctx context.Context, env Env, plan *scenarios.Plan, round int) (
 
 // Start begins to send. The environment's clock should stand near zero.
 func (t *Traffic) Start() {
+	t.cures.start()
 	t.busy = len(t.sessions)
 	for _, s := range t.sessions {
 		t.waits = append(t.waits, t.env.Spawn(func() { t.serve(s) }))
@@ -114,7 +120,7 @@ func (t *Traffic) EndMeasured() time.Duration {
 }
 
 // Finish ends the arrivals now, gives the requests already due some time to
-// complete, and counts the rest as unfinished.
+// complete, counts the rest as unfinished, and flushes what was written behind.
 func (t *Traffic) Finish(grace time.Duration) (*Recorder, error) {
 	t.mu.Lock()
 	now := t.env.Now()
@@ -127,14 +133,19 @@ func (t *Traffic) Finish(grace time.Duration) (*Recorder, error) {
 		}
 	}
 	err := context.Cause(t.running)
-	t.Close()
+	t.halt()
+	defer t.cures.close()
+	halted := t.env.Now()
+	if err == nil {
+		err = t.cures.finish()
+	}
 	if err != nil {
 		return nil, err
 	}
 	if t.arrivals != nil {
-		scope, now := t.plan.NewScope(t.seed), t.env.Now()
+		scope := t.plan.NewScope(t.seed)
 		for r, ok := t.take(scope, nil); ok; r, ok = t.take(scope, nil) {
-			t.recorder.record(&sample{request: r, outcome: unfinished, finished: now})
+			t.recorder.record(&sample{request: r, outcome: unfinished, finished: halted})
 		}
 	}
 	t.recorder.timeline.flush()
@@ -149,6 +160,12 @@ func (t *Traffic) working() bool {
 
 // Close ends the traffic at once.
 func (t *Traffic) Close() {
+	t.halt()
+	t.cures.close()
+}
+
+// halt ends the requests.
+func (t *Traffic) halt() {
 	if !t.working() {
 		for _, s := range t.sessions {
 			s.close()

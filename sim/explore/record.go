@@ -34,6 +34,17 @@ func (t *tape) SetIsolation(level scenarios.Isolation) error {
 }
 
 func (t *tape) Exec(s *scenarios.Statement, args []scenarios.Value) (workload.Reply, error) {
+	t.record(s, args)
+	return t.Conn.Exec(s, args)
+}
+
+// Scan serves the claim of a job that fails fast.
+func (t *tape) Scan(s *scenarios.Statement, args []scenarios.Value, each func([]scenarios.Value)) ([]string, error) {
+	t.record(s, args)
+	return t.Conn.Scan(s, args, each)
+}
+
+func (t *tape) record(s *scenarios.Statement, args []scenarios.Value) {
 	if !t.keep {
 		text, values := mysql.Spell(s, args)
 		shape := deadlock.Normalize(text, len(text))
@@ -43,7 +54,6 @@ func (t *tape) Exec(s *scenarios.Statement, args []scenarios.Value) (workload.Re
 		}
 		t.ran[s.Label] = true
 	}
-	return t.Conn.Exec(s, args)
 }
 
 func (t *tape) Commit() error {
@@ -95,6 +105,11 @@ func (r *recorder) prepare(run func() error) error {
 
 // pairs records the plan and says what to play against what, the likeliest first.
 func (r *recorder) pairs(ctx context.Context) ([]pair, error) {
+	// The tape can undo only a transaction that it has begun.
+	r.applier.Enclose = true
+	if r.plan.Spec.Traffic.WriteBehind != nil {
+		r.limits = append(r.limits, "Writes marked behind are played inside their request, and not in the flushes that a run sends them in.")
+	}
 	batches, pairs, err := r.job(ctx)
 	if err != nil {
 		return nil, err

@@ -1,0 +1,79 @@
+package scenarios
+
+import (
+	"slices"
+
+	"github.com/contend-lab/contend/scenarios/document"
+)
+
+// WriteBehindSpec is the buffer for the writes that are marked `behind`.
+type WriteBehindSpec struct {
+	Every Duration `json:"every" required:"true" min:"1ms" max:"1h" doc:"A flush starts when the oldest write has waited this long."`
+	Batch int      `json:"batch" default:"100" min:"1" max:"100_000" doc:"Keys in a flush, which also starts as soon as this many wait."`
+	Limit int      `json:"limit" default:"10_000" min:"1" max:"10_000_000" doc:"With more keys than this unflushed, requests that write wait."`
+}
+
+// BehindSpec says how two buffered runs of a statement become one.
+type BehindSpec struct {
+	Key  []string `json:"key" required:"true" doc:"The variables that name the row. Writes that agree in them are merged."`
+	Sum  []string `json:"sum,omitempty" doc:"The variables that are added up."`
+	Last []string `json:"last,omitempty" doc:"The variables that take the latest write's value."`
+}
+
+// Behind is a buffered write. Steps with the same statement and rules share one,
+// so that their writes merge with each other's.
+type Behind struct {
+	// Step is the first of those steps.
+	Step *Step
+	// Key and Sum hold positions among the statement's arguments. The others take the latest value.
+	Key, Sum []int
+}
+
+// behind compiles a step's mark, after its statement.
+func (c *compiler) behind(step *Step, spec BehindSpec) *Behind {
+	path := at(step.Path, "behind")
+	switch {
+	case step.Path[0] != "traffic" || step.SQL == nil || !slices.Contains([]string{"INSERT", "UPDATE", "DELETE", "REPLACE"}, step.SQL.Verb):
+		c.fail(path, "only an INSERT, UPDATE, DELETE or REPLACE of the traffic can be written behind")
+		return nil
+	case c.plan.Spec.Traffic.WriteBehind == nil:
+		c.fail(path, "say how long writes may stay unflushed: add `write_behind: {every: 200ms}` under traffic")
+	case len(spec.Key) == 0:
+		c.fail(at(path, "key"), "want at least one variable, which names the row")
+	}
+	names := step.SQL.Names
+	listed := slices.Concat(spec.Key, spec.Sum, spec.Last)
+	for i, name := range listed {
+		if slices.Index(listed, name) < i {
+			c.fail(path, "%q is listed twice; a variable is one of key, sum or last", name)
+		} else if !slices.Contains(names, name) {
+			c.fail(path, "the statement has no :%s; %s", name, document.Suggest(name, names))
+		}
+	}
+	b := &Behind{Step: step}
+	for i, name := range names {
+		_, constant := c.plan.constants[name]
+		switch {
+		case slices.Contains(spec.Key, name):
+			b.Key = append(b.Key, i)
+		case slices.Contains(spec.Sum, name):
+			b.Sum = append(b.Sum, i)
+		case !constant && !slices.Contains(spec.Last, name):
+			c.fail(path, "say what becomes of :%s when two writes merge; list it under key, sum or last", name)
+		}
+	}
+	for _, other := range c.buffered {
+		if other.Step.SQL.Text == step.SQL.Text && slices.Equal(other.Key, b.Key) && slices.Equal(other.Sum, b.Sum) {
+			return other
+		}
+	}
+	c.buffered = append(c.buffered, b)
+	return b
+}
+
+// writeBehind checks the buffer, after all steps of the traffic.
+func (c *compiler) writeBehind(spec *WriteBehindSpec) {
+	if spec != nil && len(c.buffered) == 0 {
+		c.fail([]string{"traffic", "write_behind"}, "no step uses it; mark a write, as in `behind: {key: id, sum: amount}`")
+	}
+}
