@@ -22,7 +22,7 @@ func TestPartsOfABatchAreAppliedOnceUnderAllFaults(t *testing.T) {
 	var out Outcome
 	done := make(chan error)
 	go func() {
-		out, err = p.Run(t.Context(), nil)
+		out, err = p.Run(t.Context(), nil, nil)
 		done <- err
 	}()
 	eventually(t, "half of the accounts are charged", func() bool {

@@ -108,7 +108,7 @@ func (r *recorder) pairs(ctx context.Context) ([]pair, error) {
 	// The tape can undo only a transaction that it has begun.
 	r.applier.Enclose = true
 	if r.plan.Spec.Traffic.WriteBehind != nil {
-		r.limits = append(r.limits, "Writes marked behind are played inside their request, and not in the flushes that a run sends them in.")
+		r.limits = append(r.limits, "the flushes of writes marked behind, which are played inside their request")
 	}
 	batches, pairs, err := r.job(ctx)
 	if err != nil {
