@@ -11,6 +11,8 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/ast"
 	"github.com/pingcap/tidb/pkg/parser/mysql"
 	"github.com/pingcap/tidb/pkg/parser/types"
+
+	"github.com/contend-lab/contend/scenarios/internal/syntax"
 )
 
 // kind says how a column's values are written. Each kind maps whole numbers,
@@ -222,7 +224,7 @@ var plainPath = regexp.MustCompile(`^\$(\.\w+)+$`)
 func (c *column) computeFrom(formula ast.ExprNode) {
 	s := c.table.scope()
 	c.inputs = s.columnsIn(formula)
-	for _, f := range all[*ast.FuncCallExpr](formula) {
+	for _, f := range syntax.All[*ast.FuncCallExpr](formula) {
 		if args, ok := call(f, "json_extract", "json_value"); ok && len(args) == 2 && len(c.inputs) == 1 {
 			path, _ := literal(args[1])
 			if doc, _ := s.columnOf(args[0]); doc != nil && !doc.generated && plainPath.MatchString(path) {

@@ -7,12 +7,14 @@ import (
 
 	"github.com/pingcap/tidb/pkg/parser/ast"
 	"github.com/pingcap/tidb/pkg/parser/opcode"
+
+	"github.com/contend-lab/contend/scenarios/internal/syntax"
 )
 
 // literal returns a number or a string as text.
 func literal(e ast.ExprNode) (string, bool) {
-	v, ok := bare(e).(ast.ValueExpr)
-	if _, unknown := v.(*marker); !ok || unknown || v.GetValue() == nil {
+	v, ok := syntax.Bare(e).(ast.ValueExpr)
+	if _, unknown := v.(*syntax.Marker); !ok || unknown || v.GetValue() == nil {
 		return "", false
 	}
 	return fmt.Sprint(v.GetValue()), true
@@ -31,7 +33,7 @@ func formatNumber(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64)
 
 // constant computes an expression of literals and the clock, which stands at today's start.
 func (d *drafter) constant(e ast.ExprNode) (string, bool) {
-	switch n := bare(e).(type) {
+	switch n := syntax.Bare(e).(type) {
 	case *ast.UnaryOperationExpr:
 		x, ok := d.number(n.V)
 		return formatNumber(-x), ok && n.Op == opcode.Minus

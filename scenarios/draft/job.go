@@ -8,6 +8,8 @@ import (
 
 	"github.com/pingcap/tidb/pkg/parser/ast"
 	"github.com/pingcap/tidb/pkg/parser/opcode"
+
+	"github.com/contend-lab/contend/scenarios/internal/syntax"
 )
 
 // job is a bulk statement, cut into a search and a guarded write of each batch.
@@ -30,14 +32,14 @@ type job struct {
 
 func (d *drafter) readJob(sql string) (*job, error) {
 	// The parser's complaint is about the text as it was given.
-	if _, err := parse(d.parser, sql); err != nil {
+	if _, err := syntax.Parse(d.parser, sql); err != nil {
 		return nil, fmt.Errorf("cannot read it as one statement: %w", err)
 	}
-	statement, err := parse(d.parser, d.unqualify(lex(sql)).String())
+	statement, err := syntax.Parse(d.parser, d.unqualify(lex(sql)).String())
 	if err != nil {
 		return nil, err
 	}
-	if len(all[*marker](statement))+len(all[*ast.VariableExpr](statement)) > 0 {
+	if len(syntax.All[*syntax.Marker](statement))+len(syntax.All[*ast.VariableExpr](statement)) > 0 {
 		return nil, errors.New("it has a ? or a variable; write a value in its place")
 	}
 	j := &job{}
@@ -77,8 +79,8 @@ func (d *drafter) readJob(sql string) (*job, error) {
 
 // findTarget finds the one table that the statement changes, and checks its names.
 func (j *job) findTarget(statement ast.Node, deleted []*ast.TableName) error {
-	derived := len(all[*ast.TableSource](statement)) > len(j.scope)
-	for _, name := range all[*ast.ColumnName](statement) {
+	derived := len(syntax.All[*ast.TableSource](statement)) > len(j.scope)
+	for _, name := range syntax.All[*ast.ColumnName](statement) {
 		if c, _ := j.scope.find(name); c == nil && !derived {
 			return fmt.Errorf("its tables have no column %s", restore(name))
 		}
@@ -108,7 +110,7 @@ func (d *drafter) shapeData(j *job) {
 	shape = func(conditions []ast.ExprNode) {
 		for _, e := range conditions {
 			if where, ok := wantedSubquery(e); ok {
-				shape(conjuncts(where))
+				shape(syntax.Conjuncts(where))
 			} else if due.require(e, true) {
 				rest.require(e, false)
 			} else if !j.isJoin(e) && !d.nameParent(j, e) {
@@ -116,7 +118,7 @@ func (d *drafter) shapeData(j *job) {
 			}
 		}
 	}
-	shape(conjuncts(j.where))
+	shape(syntax.Conjuncts(j.where))
 	for _, c := range j.scope.columnsIn(j.where) {
 		wanted, ok := due.domains[c]
 		other, missed := rest.domains[c]
@@ -137,7 +139,7 @@ func (d *drafter) shapeData(j *job) {
 // nameParent serves a condition such as tenant_id = 7 on a foreign key: that
 // parent exists, and the due rows are its children.
 func (d *drafter) nameParent(j *job, e ast.ExprNode) bool {
-	n, ok := bare(e).(*ast.BinaryOperationExpr)
+	n, ok := syntax.Bare(e).(*ast.BinaryOperationExpr)
 	if !ok || n.Op != opcode.EQ {
 		return false
 	}
@@ -160,7 +162,7 @@ func (d *drafter) nameParent(j *job, e ast.ExprNode) bool {
 // wantedSubquery returns the WHERE of a subquery that must find a row.
 func wantedSubquery(e ast.ExprNode) (ast.ExprNode, bool) {
 	var inner ast.ExprNode
-	switch n := bare(e).(type) {
+	switch n := syntax.Bare(e).(type) {
 	case *ast.PatternInExpr:
 		if !n.Not {
 			inner = n.Sel
@@ -179,7 +181,7 @@ func wantedSubquery(e ast.ExprNode) (ast.ExprNode, bool) {
 }
 
 func (j *job) isJoin(e ast.ExprNode) bool {
-	n, ok := bare(e).(*ast.BinaryOperationExpr)
+	n, ok := syntax.Bare(e).(*ast.BinaryOperationExpr)
 	if !ok || n.Op != opcode.EQ {
 		return false
 	}
@@ -192,7 +194,7 @@ func (j *job) isJoin(e ast.ExprNode) bool {
 // that every trial, both engines and the invariant mean the same rows.
 func (d *drafter) stopClock(j *job) {
 	stopped, _ := j.where.Accept(&visitor{visit: func(n ast.Node) ast.Node {
-		if e, ok := n.(ast.ExprNode); ok && len(all[*ast.FuncCallExpr](e)) > 0 {
+		if e, ok := n.(ast.ExprNode); ok && len(syntax.All[*ast.FuncCallExpr](e)) > 0 {
 			if value, ok := d.constant(e); ok {
 				name := d.param("cutoff", value, restore(e)+" on the day of the draft")
 				return &placeholder{e, name}
@@ -206,10 +208,10 @@ func (d *drafter) stopClock(j *job) {
 // indexFor returns DDL for an index on the condition's equalities and first range.
 func (j *job) indexFor() string {
 	var equal, ranged []*column
-	for _, e := range conjuncts(j.where) {
+	for _, e := range syntax.Conjuncts(j.where) {
 		var subject ast.ExprNode
 		list := &equal
-		switch n := bare(e).(type) {
+		switch n := syntax.Bare(e).(type) {
 		case *ast.BinaryOperationExpr:
 			if subject = n.L; n.Op != opcode.EQ {
 				list = &ranged
@@ -253,7 +255,7 @@ func (d *drafter) writeJob(j *job, t traffic) {
 	alias, from, where := quoteName(j.target.alias), restore(j.from), restore(j.where)
 	// Only a statement on one table may leave out the table's name.
 	prefix, distinct, deleted := alias+".", "DISTINCT ", alias+" "
-	if j.from.TableRefs.Right == nil && len(all[*ast.TableSource](j.from)) == 1 {
+	if j.from.TableRefs.Right == nil && len(syntax.All[*ast.TableSource](j.from)) == 1 {
 		if distinct = ""; j.target.alias == j.target.Name {
 			prefix, deleted = "", ""
 		}

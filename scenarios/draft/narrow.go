@@ -8,6 +8,8 @@ import (
 
 	"github.com/pingcap/tidb/pkg/parser/ast"
 	"github.com/pingcap/tidb/pkg/parser/opcode"
+
+	"github.com/contend-lab/contend/scenarios/internal/syntax"
 )
 
 // narrowing finds domains whose every value makes a condition true, or false.
@@ -22,7 +24,7 @@ func (d *drafter) newNarrowing(s scope) *narrowing { return &narrowing{d, s, map
 
 // require reports whether it succeeded, and changes nothing if not.
 func (n *narrowing) require(e ast.ExprNode, want bool) bool {
-	return n.attempt(func() bool { return n.narrow(bare(e), want) })
+	return n.attempt(func() bool { return n.narrow(syntax.Bare(e), want) })
 }
 
 func (n *narrowing) attempt(try func() bool) bool {

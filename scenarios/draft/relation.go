@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/pingcap/tidb/pkg/parser/ast"
+
+	"github.com/contend-lab/contend/scenarios/internal/syntax"
 )
 
 // relation is a table as the draft understands it.
@@ -92,7 +94,7 @@ func (d *drafter) parseElement(e tokens) *ast.CreateTableStmt {
 		}
 	}
 	for n := len(plain); n > 1; n-- {
-		statement, _ := parse(d.parser, "CREATE TABLE t ("+plain[:n].String()+")")
+		statement, _ := syntax.Parse(d.parser, "CREATE TABLE t ("+plain[:n].String()+")")
 		if create, ok := statement.(*ast.CreateTableStmt); ok && len(create.Cols)+len(create.Constraints) == 1 {
 			return create
 		}

@@ -6,34 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pingcap/tidb/pkg/parser"
 	"github.com/pingcap/tidb/pkg/parser/ast"
 	"github.com/pingcap/tidb/pkg/parser/format"
-	"github.com/pingcap/tidb/pkg/parser/opcode"
 
-	// The parser builds literals through a driver; this is its own, which needs no TiDB.
-	literals "github.com/pingcap/tidb/pkg/parser/test_driver"
+	"github.com/contend-lab/contend/scenarios/internal/syntax"
 )
-
-// marker is a "?" in a statement.
-type marker = literals.ParamMarkerExpr
-
-func parse(p *parser.Parser, sql string) (statement ast.StmtNode, err error) {
-	// The driver panics on numbers that it does not implement.
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
-	statements, _, err := p.ParseSQL(sql)
-	if err == nil && len(statements) != 1 {
-		err = errors.New("want one statement")
-	}
-	if err != nil {
-		return nil, err
-	}
-	return statements[0], nil
-}
 
 // restore writes a tree as SQL.
 func restore(n ast.Node) string {
@@ -65,18 +42,6 @@ func (v *visitor) Leave(n ast.Node) (ast.Node, bool) {
 	return n, true
 }
 
-// all lists a tree's nodes of one type, parents first.
-func all[T ast.Node](root ast.Node) []T {
-	var found []T
-	root.Accept(&visitor{visit: func(n ast.Node) ast.Node {
-		if match, ok := n.(T); ok {
-			found = append(found, match)
-		}
-		return n
-	}})
-	return found
-}
-
 // placeholder is an expression that is written as :name.
 type placeholder struct {
 	ast.ExprNode
@@ -90,30 +55,9 @@ func (p *placeholder) Restore(ctx *format.RestoreCtx) error {
 
 func (p *placeholder) Accept(ast.Visitor) (ast.Node, bool) { return p, true }
 
-func bare(e ast.ExprNode) ast.ExprNode {
-	for {
-		inner, ok := e.(*ast.ParenthesesExpr)
-		if !ok {
-			return e
-		}
-		e = inner.Expr
-	}
-}
-
-// conjuncts lists the conditions that AND joins.
-func conjuncts(e ast.ExprNode) []ast.ExprNode {
-	if e == nil {
-		return nil
-	}
-	if and, ok := bare(e).(*ast.BinaryOperationExpr); ok && and.Op == opcode.LogicAnd {
-		return append(conjuncts(and.L), conjuncts(and.R)...)
-	}
-	return []ast.ExprNode{e}
-}
-
 // call returns the arguments if the expression calls one of the functions.
 func call(e ast.ExprNode, names ...string) ([]ast.ExprNode, bool) {
-	if f, ok := bare(e).(*ast.FuncCallExpr); ok && slices.Contains(names, f.FnName.L) {
+	if f, ok := syntax.Bare(e).(*ast.FuncCallExpr); ok && slices.Contains(names, f.FnName.L) {
 		return f.Args, true
 	}
 	return nil, false
@@ -130,16 +74,16 @@ type scope []use
 
 // scopeOf fails for a statement that names anything but the draft's tables.
 func (d *drafter) scopeOf(statement ast.Node) (scope, error) {
-	for _, name := range all[*ast.TableName](statement) {
+	for _, name := range syntax.All[*ast.TableName](statement) {
 		if name.Schema.O != "" {
 			return nil, d.outside(name)
 		}
 	}
-	if len(all[*ast.TableNameExpr](statement)) > 0 {
+	if len(syntax.All[*ast.TableNameExpr](statement)) > 0 {
 		return nil, errors.New("sequences are not drafted")
 	}
 	var s scope
-	for _, source := range all[*ast.TableSource](statement) {
+	for _, source := range syntax.All[*ast.TableSource](statement) {
 		name, ok := source.Source.(*ast.TableName)
 		if !ok {
 			continue
@@ -153,7 +97,7 @@ func (d *drafter) scopeOf(statement ast.Node) (scope, error) {
 			s[len(s)-1].alias = source.AsName.O
 		}
 	}
-	for _, f := range all[*ast.FuncCallExpr](statement) {
+	for _, f := range syntax.All[*ast.FuncCallExpr](statement) {
 		if f.Schema.O != "" || slices.ContainsFunc(d.source.Routines, func(name string) bool { return strings.EqualFold(name, f.FnName.O) }) {
 			return nil, fmt.Errorf("the stored function %s is not drafted", f.FnName.O)
 		}
@@ -177,7 +121,7 @@ func (s scope) find(name *ast.ColumnName) (*column, string) {
 
 // columnOf is find for an expression, which must be a column and no more.
 func (s scope) columnOf(e ast.ExprNode) (*column, string) {
-	if name, ok := bare(e).(*ast.ColumnNameExpr); ok {
+	if name, ok := syntax.Bare(e).(*ast.ColumnNameExpr); ok {
 		return s.find(name.Name)
 	}
 	return nil, ""
@@ -186,7 +130,7 @@ func (s scope) columnOf(e ast.ExprNode) (*column, string) {
 // columnsIn lists the columns that a tree mentions.
 func (s scope) columnsIn(root ast.Node) []*column {
 	var columns []*column
-	for _, name := range all[*ast.ColumnName](root) {
+	for _, name := range syntax.All[*ast.ColumnName](root) {
 		if c, _ := s.find(name); c != nil && !slices.Contains(columns, c) {
 			columns = append(columns, c)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/opcode"
 
 	"github.com/contend-lab/contend/scenarios"
+	"github.com/contend-lab/contend/scenarios/internal/syntax"
 )
 
 // transaction is one kind of request.
@@ -71,7 +72,7 @@ func (d *drafter) transaction(s Statement) (*transaction, error) {
 	if s.Affected/s.Count > bulkRows {
 		return nil, errors.New("bulk writes, which are for --job")
 	}
-	statement, err := parse(d.parser, shape.String())
+	statement, err := syntax.Parse(d.parser, shape.String())
 	if _, isCall := statement.(*ast.CallStmt); err != nil || isCall {
 		return nil, errors.New("calls, or SQL that cannot be read without its values")
 	}
@@ -82,14 +83,14 @@ func (d *drafter) transaction(s Statement) (*transaction, error) {
 	if len(tables) == 0 {
 		return nil, nil
 	}
-	if len(all[*ast.VariableExpr](statement)) > 0 {
+	if len(syntax.All[*ast.VariableExpr](statement)) > 0 {
 		return nil, errors.New("with session variables")
 	}
 	tx := &transaction{
 		shape: shape.fingerprint(), verb: Select, table: tables[0].relation, count: s.Count,
 		taken: d.params.with(scenarios.VarRequest, scenarios.VarAffected), rows: map[string]string{},
 	}
-	b := &binder{drafter: d, tx: tx, scope: tables, values: map[*marker]string{}, floors: map[*column]bool{}, rows: meanRows(s)}
+	b := &binder{drafter: d, tx: tx, scope: tables, values: map[*syntax.Marker]string{}, floors: map[*column]bool{}, rows: meanRows(s)}
 	switch n := statement.(type) {
 	case *ast.InsertStmt:
 		tx.verb = Insert
@@ -132,7 +133,7 @@ type binder struct {
 	tx    *transaction
 	scope scope
 	// values holds the SQL for each marker.
-	values map[*marker]string
+	values map[*syntax.Marker]string
 	// floors are the columns that have a lower bound already.
 	floors map[*column]bool
 	rows   int64
@@ -140,8 +141,8 @@ type binder struct {
 
 // bind gives the value to the marker that the expression is, or passes to a function.
 func (b *binder) bind(e ast.ExprNode, c *column, value func() string) {
-	switch n := bare(e).(type) {
-	case *marker:
+	switch n := syntax.Bare(e).(type) {
+	case *syntax.Marker:
 		if b.values[n] == "" {
 			b.values[n] = ":" + b.tx.let(c.name, value())
 		}
@@ -151,7 +152,7 @@ func (b *binder) bind(e ast.ExprNode, c *column, value func() string) {
 			for _, arg := range n.Args[:min(1, len(n.Args))] {
 				b.bind(arg, c, func() string { return strings.ReplaceAll(value(), "uuid_bytes(", "uuid(") })
 			}
-			for _, swap := range all[*marker](n) {
+			for _, swap := range syntax.All[*syntax.Marker](n) {
 				b.values[swap] = cmp.Or(b.values[swap], "0")
 			}
 		case ast.Coalesce, ast.Ifnull, ast.Lower, ast.Upper, ast.Trim, ast.Greatest, ast.Least, ast.Date:
@@ -227,10 +228,10 @@ func (b *binder) visit(node ast.Node) {
 			}
 		}
 	case *ast.Limit:
-		if count, ok := n.Count.(*marker); ok {
+		if count, ok := n.Count.(*syntax.Marker); ok {
 			b.values[count] = strconv.FormatInt(b.rows, 10)
 		}
-		if offset, ok := n.Offset.(*marker); ok {
+		if offset, ok := n.Offset.(*syntax.Marker); ok {
 			b.values[offset] = "0"
 		}
 	}
@@ -239,7 +240,7 @@ func (b *binder) visit(node ast.Node) {
 // fill writes the statement with its markers replaced. Where nothing tells what
 // a marker stood for, as in a sum or an interval, it becomes 1.
 func (b *binder) fill(statement ast.Node, shape tokens) (string, error) {
-	nodes := all[ast.Node](statement)
+	nodes := syntax.All[ast.Node](statement)
 	for _, n := range nodes {
 		b.visit(n)
 	}
@@ -252,7 +253,7 @@ func (b *binder) fill(statement ast.Node, shape tokens) (string, error) {
 		case *ast.PatternInExpr:
 			_, needsReal = n.Expr.(*ast.RowExpr)
 		}
-		if needsReal && slices.ContainsFunc(all[*marker](node), func(m *marker) bool { return b.values[m] == "" }) {
+		if needsReal && slices.ContainsFunc(syntax.All[*syntax.Marker](node), func(m *syntax.Marker) bool { return b.values[m] == "" }) {
 			return "", errors.New("with values that cannot be guessed, such as JSON paths")
 		}
 	}
