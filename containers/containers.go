@@ -54,6 +54,8 @@ type Shape struct {
 	Beside bool
 	// Scale multiplies the cores, the memory and the buffer pool, whether given or not.
 	Scale int
+	// Share, above 1, is how many servers divide the memory, the buffer pool and the IOPS.
+	Share int
 }
 
 // MinMemory is about what MySQL needs before it has any buffer pool.

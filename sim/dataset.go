@@ -29,6 +29,9 @@ func Dataset(plan *scenarios.Plan, progress Progress) containers.Dataset {
 
 // Load creates and fills a plan's tables, without its setup.
 func Load(ctx context.Context, endpoint containers.Endpoint, plan *scenarios.Plan, progress Progress) error {
+	if err := refuseShards(plan); err != nil {
+		return err
+	}
 	var total int64
 	for _, table := range plan.Tables {
 		total += table.Rows
@@ -78,9 +81,16 @@ func Shape(plan *scenarios.Plan) containers.Shape {
 
 // StartServer gives a server with a plan's shape and fresh data.
 func StartServer(ctx context.Context, backend containers.Backend, plan *scenarios.Plan, progress Progress) (containers.Server, error) {
-	server, err := backend.Start(ctx, Shape(plan), Dataset(plan, progress))
-	if shape, ok := errors.AsType[containers.ShapeError](err); ok {
-		return nil, plan.Errorf([]string{"server"}, "%v", shape)
+	if err := refuseShards(plan); err != nil {
+		return nil, err
 	}
-	return server, err
+	server, err := backend.Start(ctx, Shape(plan), Dataset(plan, progress))
+	return server, blameShape(plan, err)
+}
+
+func blameShape(plan *scenarios.Plan, err error) error {
+	if shape, ok := errors.AsType[containers.ShapeError](err); ok {
+		return plan.Errorf([]string{"server"}, "%v", shape)
+	}
+	return err
 }

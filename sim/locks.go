@@ -5,15 +5,16 @@ import (
 	"strings"
 
 	"github.com/contend-lab/contend/containers/probe/locks"
+	"github.com/contend-lab/contend/results"
 	"github.com/contend-lab/contend/scenarios"
 )
 
-// lockWatch is a trial's lock forensics. A server that will not show its locks
-// costs the trial a warning and nothing else.
+// lockWatch is a trial's lock forensics, over all its servers. A server that
+// will not show its locks costs the trial a warning and nothing else.
 type lockWatch struct {
 	trial *trial
-	// watch is nil if it could not start.
-	watch *locks.Watch
+	// watches is empty if any could not start.
+	watches []*locks.Watch
 }
 
 func watchLocks(ctx context.Context, t *trial) *lockWatch {
@@ -23,37 +24,51 @@ func watchLocks(ctx context.Context, t *trial) *lockWatch {
 			statements = append(statements, step.SQL.Tag()+strings.Join(step.SQL.Parts, "?"))
 		}
 	}
-	watch, err := locks.Start(ctx, t.server, statements...)
-	if err != nil {
-		t.warn("Locks were not watched: %v.", err)
+	l := &lockWatch{trial: t}
+	for _, server := range members(t.server) {
+		watch, err := locks.Start(ctx, server, statements...)
+		if err != nil {
+			t.warn("Locks were not watched: %v.", err)
+			l.close()
+			break
+		}
+		l.watches = append(l.watches, watch)
 	}
-	return &lockWatch{t, watch}
+	return l
 }
 
 func (l *lockWatch) begin() {
-	if l.watch != nil {
-		l.watch.Begin()
+	for _, watch := range l.watches {
+		watch.Begin()
 	}
 }
 
 func (l *lockWatch) end() {
-	if l.watch != nil {
-		l.watch.End()
+	for _, watch := range l.watches {
+		watch.End()
 	}
 }
 
 func (l *lockWatch) finish() {
-	if l.watch == nil {
-		return
+	var sum *results.Locks
+	for _, watch := range l.watches {
+		found, err := watch.Finish()
+		switch {
+		case err != nil:
+			l.trial.warn("Locks were not watched: %v.", err)
+			return
+		case sum == nil:
+			sum = found
+		default:
+			sum.Add(found)
+		}
 	}
-	var err error
-	if l.trial.out.Locks, err = l.watch.Finish(); err != nil {
-		l.trial.warn("Locks were not watched: %v.", err)
-	}
+	l.trial.out.Locks = sum
 }
 
 func (l *lockWatch) close() {
-	if l.watch != nil {
-		_ = l.watch.Close() // It has only read.
+	for _, watch := range l.watches {
+		_ = watch.Close() // It has only read.
 	}
+	l.watches = nil
 }

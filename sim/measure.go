@@ -22,20 +22,22 @@ import (
 // windows is the timed part of a trial: warm-up, baseline, the job, and the drain.
 type windows struct {
 	*trial
-	env     *mysql.Env
+	env *mysql.Env
+	// router is nil on one server.
+	router  *router
 	traffic *workload.Traffic
 	job     *workload.Job
 	// stopJob breaks the job's connections.
 	stopJob  context.CancelCauseFunc
 	analysts *analysts
 	follower *follower
-	probe    *probe.Probe
+	probe    probe.Group
 	locks    *lockWatch
 }
 
 // mark is the server's counters and the lab's own at one moment.
 type mark struct {
-	server probe.Mark
+	server probe.Marks
 	lab    containers.Usage
 }
 
@@ -60,7 +62,14 @@ func (t *trial) measure(ctx context.Context) (finished bool, err error) {
 			err = failure
 		}
 	}()
-	if w.traffic, err = workload.NewTraffic(ctx, w.env, t.plan, t.out.Round); err != nil {
+	var env workload.Env = w.env
+	if t.plan.Shards != nil {
+		whole := ctx // the traffic's, which follows, ends before the router is closed
+		w.router = newRouter(w.env, t.server, t.plan)
+		defer func() { err = cmp.Or(err, w.router.close(whole, err == nil)) }()
+		env = w.router
+	}
+	if w.traffic, err = workload.NewTraffic(ctx, env, t.plan, t.out.Round); err != nil {
 		return false, fmt.Errorf("opening %d connections: %w", t.plan.Spec.Traffic.Connections, err)
 	}
 	defer w.traffic.Close()
@@ -69,7 +78,7 @@ func (t *trial) measure(ctx context.Context) (finished bool, err error) {
 		var jobCtx context.Context
 		jobCtx, w.stopJob = context.WithCancelCause(ctx)
 		defer w.stopJob(nil)
-		if w.job, err = workload.NewJob(jobCtx, w.env, t.plan); err != nil {
+		if w.job, err = workload.NewJob(jobCtx, env, t.plan); err != nil {
 			return false, err
 		}
 		defer w.job.Close()
@@ -89,10 +98,13 @@ func (t *trial) measure(ctx context.Context) (finished bool, err error) {
 	defer w.locks.close()
 	// The clock's zero lies a little ahead, so that starting the probe makes no request late.
 	w.env.Origin = time.Now().Add(100 * time.Millisecond)
-	if w.probe, err = probe.Start(ctx, t.server, w.env.Origin); err != nil {
+	if w.probe, err = probe.StartGroup(ctx, members(t.server), w.env.Origin); err != nil {
 		return false, err
 	}
 	defer w.probe.Stop()
+	if err := w.router.start(ctx); err != nil {
+		return false, err
+	}
 	w.traffic.Start()
 	if finished, err = w.run(ctx); err != nil && ctx.Err() != nil && !errors.Is(context.Cause(ctx), context.Canceled) {
 		err = context.Cause(ctx)
@@ -125,6 +137,7 @@ func (w *windows) run(ctx context.Context) (finished bool, err error) {
 	}
 	w.follower.mark()
 	w.locks.begin()
+	w.router.begin()
 	w.analysts.begin()
 	endAt := triggerAt + spec.Duration.Get()
 	if finished = w.job == nil; finished {
@@ -140,6 +153,7 @@ func (w *windows) run(ctx context.Context) (finished bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	w.router.end()
 	w.locks.end()
 	w.status("drain")
 	if err := w.follower.finish(ctx, endAt); err != nil {
@@ -170,6 +184,7 @@ func (w *windows) run(ctx context.Context) (finished bool, err error) {
 	recorder.Report(&w.out)
 	w.traffic.Cures().Report(&w.out)
 	w.account(baseline, trigger, end, last)
+	w.router.report(w.trial)
 	w.judge()
 	return finished, nil
 }

@@ -6,14 +6,13 @@ import (
 
 	"github.com/contend-lab/contend/containers"
 	"github.com/contend-lab/contend/scenarios"
-	"github.com/contend-lab/contend/workload/mysql"
 )
 
 // Rehearse builds a plan's data and tries all its SQL on a server that is then
 // thrown away, so that a mistake shows before anything is measured.
 func (l *Lab) Rehearse(ctx context.Context, plan *scenarios.Plan) (facts containers.Facts, warnings []string, err error) {
 	l.Progress.Status("preparing " + plan.Variant)
-	server, err := StartServer(ctx, l.Backend, plan, l.Progress)
+	server, err := l.start(ctx, plan)
 	if err != nil {
 		return facts, nil, err
 	}
@@ -37,7 +36,7 @@ func (l *Lab) Rehearse(ctx context.Context, plan *scenarios.Plan) (facts contain
 			return facts, nil, err
 		}
 	}
-	found, err := mysql.Rehearse(ctx, server.Direct(), plan)
+	found, err := rehearseOn(ctx, server, plan)
 	if err != nil {
 		return facts, nil, err
 	}

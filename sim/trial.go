@@ -105,8 +105,10 @@ func (t *trial) run(ctx context.Context) error {
 	if err := t.prepare(ctx); err != nil {
 		return err
 	}
-	if err := t.prioritize(ctx, t.server); err != nil {
-		return err
+	for _, server := range members(t.server) {
+		if err := t.prioritize(ctx, server); err != nil {
+			return err
+		}
 	}
 	unpin, err := proc.PinSelf(t.server.Facts().LabCores)
 	if err != nil {
@@ -120,6 +122,9 @@ func (t *trial) run(ctx context.Context) error {
 		return err
 	}
 	t.status("audit")
+	if cluster, ok := t.server.(*cluster); ok {
+		return cluster.audit(ctx, &t.out)
+	}
 	if t.out.Audit, t.out.Invariants, err = mysql.Audit(ctx, t.server.Direct(), t.plan); err != nil {
 		return err
 	}
@@ -131,12 +136,12 @@ func (t *trial) run(ctx context.Context) error {
 func (t *trial) prepare(ctx context.Context) error {
 	restore := func() (fits bool, err error) {
 		t.status("restoring")
-		if t.server, err = StartServer(ctx, t.lab.Backend, t.plan, t.lab.Progress); err != nil {
+		if t.server, err = t.lab.start(ctx, t.plan); err != nil {
 			return false, err
 		}
 		t.restored = time.Now()
 		t.status("warming")
-		return mysql.Warm(ctx, t.server.Direct(), t.plan)
+		return warm(ctx, t.server, t.plan)
 	}
 	fits, err := restore()
 	if err != nil {

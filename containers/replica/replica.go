@@ -36,6 +36,11 @@ func Start(ctx context.Context, backend containers.Backend, source containers.Se
 	if err != nil {
 		return nil, err
 	}
+	return Follow(ctx, server, source)
+}
+
+// Follow makes a running server the replica of a source. If it cannot, it closes the server.
+func Follow(ctx context.Context, server, source containers.Server) (*Replica, error) {
 	r := &Replica{Server: server}
 	if err := r.follow(ctx, source); err != nil {
 		return nil, errors.Join(fmt.Errorf("start replication: %w", err), r.Close())

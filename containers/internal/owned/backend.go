@@ -80,19 +80,27 @@ func (b *Backend) Start(ctx context.Context, shape containers.Shape, data contai
 // coresFor fills in the default, which is half of the machine's.
 func (b *Backend) coresFor(want int) int { return cmp.Or(want, max(1, len(b.cores)/2)) }
 
-// scaled applies a shape's Scale to it and to the user's settings.
+// scaled applies a shape's Scale and Share to it and to the user's settings.
 func (b *Backend) scaled(shape containers.Shape, user settings) (containers.Shape, error) {
-	if shape.Scale <= 1 {
+	scale, share := max(shape.Scale, 1), max(shape.Share, 1)
+	if scale == 1 && share == 1 {
 		return shape, nil
 	}
 	pool, err := optionBytes(forTrial(b.program, shape.MemoryBytes, user)[bufferPool])
 	if err != nil {
 		return shape, badShape("server setting %s: got %q, want bytes, or a number with K, M or G", bufferPool, user[bufferPool])
 	}
-	shape.CPUs, shape.MemoryBytes = shape.Scale*b.coresFor(shape.CPUs), int64(shape.Scale)*shape.MemoryBytes
+	shape.CPUs, shape.MemoryBytes = scale*b.coresFor(shape.CPUs), int64(scale)*shape.MemoryBytes/int64(share)
+	if shape.IOPS = (shape.IOPS + share - 1) / share; shape.MemoryBytes > 0 && shape.MemoryBytes < containers.MinMemory {
+		return shape, badShape("server memory: each of %d servers needs at least %d MiB of it; raise it", share, containers.MinMemory>>20)
+	}
 	// With a memory limit and no setting, the pool follows from the limit.
 	if _, given := user[bufferPool]; given || shape.MemoryBytes == 0 {
-		user[bufferPool] = strconv.FormatUint(uint64(shape.Scale)*pool, 10)
+		user[bufferPool] = strconv.FormatUint(uint64(scale)*pool/uint64(share)>>20<<20, 10)
+	}
+	if _, given := user[poolChunk]; share > 1 && !given && !b.program.MariaDB {
+		// The pool is rounded up to whole chunks, which would give each server more than its share.
+		user[poolChunk] = "1M"
 	}
 	return shape, nil
 }

@@ -35,7 +35,7 @@ func pinned(sections ...string) settings {
 	return result
 }
 
-const bufferPool = "innodb_buffer_pool_size"
+const bufferPool, poolChunk = "innodb_buffer_pool_size", "innodb_buffer_pool_chunk_size"
 
 var (
 	settingName = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
