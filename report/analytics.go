@@ -116,7 +116,7 @@ func analyticPathOf(a results.Architecture) *analyticPath {
 func (p *analyticPath) markAgainst(base *analyticPath) {
 	for i := range p.Boxes {
 		b := &p.Boxes[i]
-		b.Differs = base == nil || !slices.ContainsFunc(base.Boxes, func(other box) bool { return other.Title == b.Title && slices.Equal(other.Lines, b.Lines) })
+		b.Differs = base == nil || !b.among(base.Boxes)
 	}
 	if base != nil && p.Copied() && !slices.Equal(slices.Concat(p.Build, p.Refresh), slices.Concat(base.Build, base.Refresh)) {
 		p.Boxes[0].Differs = true

@@ -20,6 +20,8 @@ import (
 type diagram struct {
 	Variant *variant
 	Boxes   []box
+	// Arrows is the SVG path of those to and from the cures' boxes.
+	Arrows string
 	// Feed labels the arrow from the primary to the search; it is empty without a job.
 	Feed []string
 	// Analytic is nil without analytical queries. Its boxes are among Boxes.
@@ -37,36 +39,39 @@ type box struct {
 	Title   string
 	Lines   []string
 	Differs bool
+	// Stacked stands for several alike.
+	Stacked bool
 }
 
 // Diagrams draws each variant whose architecture was stored.
 func (s *study) Diagrams() []diagram {
-	base := &s.Result.Variants[0]
-	baseBoxes := boxes(base.Architecture)
+	base := &variant{Variant: s.Result.Variants[0]}
+	baseBoxes, _ := boxes(base.Architecture)
 	described := filter(s.Variants, func(v *variant) bool { return len(choices(v.Architecture)) > 0 })
 	return each(described, func(v *variant) diagram {
 		a := v.Architecture
-		d := diagram{Variant: v, Boxes: boxes(a), Feed: feed(a), IsBaseline: v.Name == base.Name}
+		d := diagram{Variant: v, Feed: feed(a), IsBaseline: v.Name == base.Name}
+		d.Boxes, d.Arrows = boxes(a)
 		for i := range d.Boxes {
-			b := &d.Boxes[i]
-			b.Differs = i >= len(baseBoxes) || b.Title != baseBoxes[i].Title || !slices.Equal(b.Lines, baseBoxes[i].Lines)
+			d.Boxes[i].Differs = !d.Boxes[i].among(baseBoxes)
 		}
 		settings := compare.Differences("", base.ServerSettings, v.ServerSettings)
 		if len(base.ServerSettings) == 0 || len(v.ServerSettings) == 0 {
 			settings = nil // a variant that never ran has none
 		}
-		d.Differences = append(compare.Differences("", choices(base.Architecture), choices(a)), settings...)
-		d.Boxes[1].Differs = d.Boxes[1].Differs || len(settings) > 0 || !slices.Equal(a.Setup, base.Architecture.Setup)
-		if !slices.Equal(a.Steps, base.Architecture.Steps) && a.FindOn != "" {
-			d.Boxes[len(d.Boxes)-1].Differs = true
-			d.Differences = append(d.Differences, compare.Difference{What: "batch steps", Candidate: "other SQL"})
+		d.Differences = append(differences(base, v), settings...)
+		mark := func(i int, differs bool) { d.Boxes[i].Differs = d.Boxes[i].Differs || differs }
+		mark(trafficBox, otherTraffic(base.Architecture, a) != "")
+		mark(primaryBox, len(settings) > 0 || !slices.Equal(a.Setup, base.Architecture.Setup))
+		if a.FindOn != "" {
+			mark(workersBox, !slices.Equal(a.Steps, base.Architecture.Steps))
 		}
 		if d.Analytic = analyticPathOf(a); d.Analytic != nil {
 			d.Analytic.markAgainst(analyticPathOf(base.Architecture))
 			d.Boxes = append(d.Boxes, d.Analytic.Boxes...)
 		}
 		if len(d.Differences) == 0 {
-			d.Plan = firstDifferences(compare.Pair{Base: base, Candidate: &v.Variant}.Differences())
+			d.Plan = firstDifferences(compare.Pair{Base: &base.Variant, Candidate: &v.Variant}.Differences())
 		}
 		return d
 	})
@@ -85,14 +90,55 @@ func boxAt(x, row int, title string, lines ...string) box {
 	return box{X: x, Y: 1 + 84*row, Title: clip(title, 18), Lines: each(lines, func(line string) string { return clip(line, 23) })}
 }
 
-func boxes(a results.Architecture) []box {
-	all := []box{
-		boxAt(leftColumn, 0, "Live traffic", a.Rate, count(a.Connections, "connection")),
-		boxAt(leftColumn, 1, "Primary", server(a), count(len(a.Setup), "setup statement")),
+func (b box) among(others []box) bool {
+	return slices.ContainsFunc(others, func(other box) bool { return other.Title == b.Title && slices.Equal(other.Lines, b.Lines) })
+}
+
+// The places of some boxes among an architecture's.
+const trafficBox, primaryBox, workersBox = 0, 1, 4
+
+// boxes lays an architecture out. The cures that the traffic passes through push
+// it upwards, and those that hold the job back stand under its workers.
+func boxes(a results.Architecture) (all []box, arrows string) {
+	var cures []box
+	row := 0
+	for _, front := range []struct {
+		cure  results.Cure
+		title string
+	}{{results.CureShards, "Router"}, {results.CureWriteBehind, "Write buffer"}, {results.CureAdmission, "Admission"}} {
+		if phrases, ok := setting(a, front.cure); ok {
+			b := boxAt(leftColumn, row, front.title, phrases[:min(len(phrases), 2)]...)
+			cures, arrows = append(cures, b), arrows+fmt.Sprintf("M73 %dv25m-4-6l4 6l4-6", b.Y-26)
+			row--
+		}
 	}
+	primary := boxAt(leftColumn, 1, "Primary", server(a), count(len(a.Setup), "setup statement"))
+	if a.Shards > 0 {
+		primary.Title, primary.Stacked = count(a.Shards, "shard"), a.Shards > 1
+	}
+	all = []box{boxAt(leftColumn, row, "Live traffic", traffic(a), count(a.Connections, "connection")), primary}
 	if a.FindOn == "" {
-		return all
+		return append(all, cures...), arrows
 	}
+	var holds []string
+	for _, cure := range []results.Cure{results.CureAdaptive, results.CureOffPeak, curePace, results.CureReplica} {
+		if phrases, ok := setting(a, cure); ok {
+			holds = append(holds, phrases...)
+		}
+	}
+	if uses(a, results.CureAdmission) {
+		holds = append(holds, "its service level")
+	}
+	if len(holds) > 2 {
+		holds = []string{holds[0], "and " + count(len(holds)-1, "more limit")}
+	}
+	if len(holds) > 0 {
+		cures, arrows = append(cures, boxAt(leftColumn, 3, "Throttle", holds...)), arrows+"M73 253v-25m-4 6l4-6l4 6"
+	}
+	return slices.Concat(all, jobBoxes(a), cures), arrows
+}
+
+func jobBoxes(a results.Architecture) []box {
 	search := boxAt(rightColumn, 1, "Find the keys", "on the "+a.FindOn)
 	if a.FindOn == "olap" {
 		search = boxAt(rightColumn, 1, "Find the keys", "in the OLAP store", a.Engine)
@@ -106,9 +152,10 @@ func boxes(a results.Architecture) []box {
 	case a.Staged:
 		carrier = "staged in tables"
 	}
-	return append(all, search,
+	claim, _ := setting(a, results.CureFailFast)
+	return []box{search,
 		boxAt(rightColumn, 2, "Batches", batching(a), carrier),
-		boxAt(leftColumn, 2, cmp.Or(count(a.Workers, "worker"), "Workers"), style(a), cmp.Or(a.Yield, strings.ToLower(a.Isolation))))
+		boxAt(leftColumn, 2, cmp.Or(count(a.Workers, "worker"), "Workers"), style(a), cmp.Or(strings.Join(claim, ""), strings.ToLower(a.Isolation)))}
 }
 
 func feed(a results.Architecture) []string {
@@ -126,14 +173,13 @@ func feed(a results.Architecture) []string {
 // choices puts an architecture in words, by the name of each choice.
 func choices(a results.Architecture) map[string]string {
 	all := map[string]string{
-		"traffic":       a.Rate,
+		"traffic":       traffic(a),
 		"connections":   count(a.Connections, ""),
 		"transactions":  strings.Join(a.Transactions, ", "),
 		"finds keys on": a.FindOn,
 		"batches":       batching(a),
 		"workers":       count(a.Workers, ""),
 		"isolation":     a.Isolation,
-		"yields":        a.Yield,
 		"setup":         strings.Join(a.Setup, "; "),
 		"offload path":  strings.Join(filter([]string{a.Sync, a.Engine, a.Store, a.Queue}, func(part string) bool { return part != "" }), " → "),
 		"server":        server(a),
@@ -143,6 +189,7 @@ func choices(a results.Architecture) map[string]string {
 		all["staging tables"] = map[bool]string{true: "yes", false: "no"}[a.Staged]
 	}
 	maps.Copy(all, analyticChoices(a))
+	maps.Copy(all, cureChoices(a))
 	for name, value := range all {
 		if value == "" {
 			delete(all, name)
@@ -177,8 +224,11 @@ func batching(a results.Architecture) string {
 }
 
 func style(a results.Architecture) string {
-	if a.RowByRow {
+	switch {
+	case a.RowByRow:
 		return "row by row"
+	case uses(a, results.CureProcedure):
+		return "stored procedure"
 	}
 	return "set-based"
 }

@@ -15,6 +15,9 @@ const (
 	movedDisk    = "sum.moved_disk_bytes"
 	totalCPU     = "sum.total_cpu_seconds"
 	totalDisk    = "sum.total_disk_bytes"
+	idleShare    = "sum.idle_percent"
+	// offeredP99 is the p99 with each shed request taken as slower than all that were served.
+	offeredP99 = "sum.offered_p99_ms"
 )
 
 var derivedLabels = map[string]string{
@@ -23,6 +26,8 @@ var derivedLabels = map[string]string{
 	movedDisk:    "moved disk I/O",
 	totalCPU:     "CPU time with the moved work",
 	totalDisk:    "disk I/O with the moved work",
+	idleShare:    "cores idle outside the job",
+	offeredP99:   "p99 latency",
 }
 
 // The parts of the moved work. The lab's own share is left out, as it includes
@@ -46,11 +51,22 @@ func describe(name string) results.Metric {
 func withDerived(stored results.Variant) results.Variant {
 	v := variant{Variant: stored}
 	v.Trials = slices.Clone(v.Trials)
+	cores := hardwareOf(&stored).cores
 	for i, t := range v.Trials {
 		m := results.Metrics{}
 		maps.Copy(m, t.Metrics)
 		if lost, ok := m.Lost("traffic"); ok {
 			m[lostRequests] = lost
+		}
+		if p99, ok := m["traffic.p99_ms"]; ok {
+			m[offeredP99] = p99
+			if h := t.Latency["traffic"]; h != nil && h.Count() > 0 && m["traffic.shed"] > 0 {
+				m[offeredP99] = results.Milliseconds(h.Quantile(min(0.99*(1+m["traffic.shed"]/float64(h.Count())), 1)))
+			}
+		}
+		if _, ok := m["baseline.db.cpu_mean"]; ok && cores > 0 {
+			busy, _ := m.Sum("baseline.db.cpu_mean", "baseline.replica.cpu_mean")
+			m[idleShare] = 100 * max(1-busy/float64(cores), 0)
 		}
 		for _, sum := range []struct {
 			harm, moved, total string
@@ -60,8 +76,8 @@ func withDerived(stored results.Variant) results.Variant {
 			if measured {
 				m[sum.moved] = moved
 			}
-			// An offloaded job whose moved work was not measured has no honest total.
-			if harm, ok := m[sum.harm]; ok && (measured || !v.offloads()) {
+			// A job whose moved work was not measured has no honest total.
+			if harm, ok := m[sum.harm]; ok && (measured || !v.offloads() && !uses(v.Architecture, results.CureReplica)) {
 				m[sum.total] = harm + moved
 			}
 		}
@@ -79,7 +95,7 @@ func (s *study) keyMetrics() []results.Metric {
 	case !s.has("job.seconds"):
 		names = []string{"traffic.per_second", "traffic.p50_ms", "traffic.p99_ms"}
 	}
-	if slices.ContainsFunc(s.values(lostRequests), func(n float64) bool { return n > 0 }) {
+	if s.losesRequests() {
 		names = append(names, lostRequests)
 	}
 	if s.has(queryTime) && !s.has("job.seconds") {
@@ -95,4 +111,10 @@ func (s *study) keyMetrics() []results.Metric {
 		names = append(names, "db.disk_read_bytes")
 	}
 	return s.known(append(names, "harm.slow_requests", "harm.cpu_seconds", "harm.disk_bytes")...)
+}
+
+// losesRequests reports whether any trial lost a request, or any variant has a scheduler that might have.
+func (s *study) losesRequests() bool {
+	return slices.ContainsFunc(s.values(lostRequests), func(n float64) bool { return n > 0 }) ||
+		slices.ContainsFunc(s.Ranked, func(v *variant) bool { return uses(v.Architecture, results.CureAdmission) })
 }

@@ -75,6 +75,10 @@ func (s *study) effect(base, v *variant, m results.Metric) (e effect, ok bool) {
 		e.tone = toneOf(m, c.Estimate)
 		e.interval = span(samples.Candidate, m.Unit) + " against " + span(samples.Base, m.Unit)
 	}
+	// What was gained by turning requests away is no gain.
+	if e.tone == better && v.ShedsMoreThan(&base.Variant) && m.Name != lostRequests {
+		e.tone, e.firm = unclear, false
+	}
 	return e, true
 }
 

@@ -174,7 +174,7 @@ func TestTenVariantsOfTenTrialsStayUnderThreeMegabytes(t *testing.T) {
 	if t.Log(len(page), "bytes"); len(page) > 3e6 {
 		t.Error("too large")
 	}
-	contains(t, page, "rank 10")
+	contains(t, page, "10. ")
 }
 
 func BenchmarkReadAndRender(b *testing.B) {

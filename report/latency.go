@@ -101,8 +101,12 @@ func (s *study) sharedBound(metric string) (bound float64, ok bool) {
 
 // Latency is the traffic's figures.
 func (s *study) Latency() table {
-	return s.figures(s.known("baseline.traffic.p99_ms", "traffic.p50_ms", "traffic.p99_ms", "traffic.p999_ms",
-		"traffic.select_p99_ms", "traffic.per_second", lostRequests, "traffic.lag_p99_ms"))
+	lost := []string{lostRequests}
+	if s.losesRequests() {
+		lost = append(lost, "traffic.shed", "traffic.failed")
+	}
+	return s.figures(s.known(slices.Concat([]string{"baseline.traffic.p99_ms", "traffic.p50_ms", "traffic.p99_ms", "traffic.p999_ms"},
+		lost, []string{"traffic.select_p99_ms", "traffic.per_second", "traffic.lag_p99_ms"})...))
 }
 
 // SLO has a row for each bound of each ranked variant.
@@ -129,4 +133,12 @@ func (s *study) SLO() table {
 		})...))
 	}
 	return t
+}
+
+// Label is the variant's name where it stands beside a latency, with the share of requests that it lost.
+func (v *variant) Label() string {
+	if lost := v.Share(lostMetrics...); lost > 0 {
+		return clip(v.Name, 22) + " (" + percent(lost) + " lost)"
+	}
+	return v.Name
 }

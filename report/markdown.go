@@ -28,7 +28,7 @@ func Markdown(w io.Writer, rs ...*results.Result) error {
 		out.table(times, cell.inFull)
 	}
 	if len(v.Gains) > 0 {
-		out.paragraph("Means of the valid trials, with the change against " + s.Baseline.Name + " and its 95% interval.")
+		out.paragraph(s.ScoreboardKey() + ".")
 	}
 	s.writeBands(&out)
 	out.statements(v.Gains)
@@ -60,7 +60,7 @@ func (m *markdown) paragraph(text string) { m.add(literal(text)) }
 
 func (m *markdown) statements(all []statement) {
 	for _, s := range all {
-		m.add("**" + literal(s.Lead) + "** " + literal(cmp.Or(s.Brief, s.Text)))
+		m.add("**" + literal(s.Lead) + "** " + literal(sentences(cmp.Or(s.Brief, s.Text), s.Evidence)))
 	}
 }
 

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/contend-lab/contend/results"
@@ -19,7 +20,7 @@ type contest struct {
 }
 
 // contest picks the best inline variant other than the baseline, on the same
-// server, and the best offloaded one, preferring one that writes in the same way.
+// server and traffic, and the best offloaded one, preferring a pair that writes in the same way.
 func (s *study) contest() (c contest, ok bool) {
 	ranked := slices.SortedFunc(slices.Values(s.Ranked), byRank)
 	offloaded := filter(ranked, (*variant).offloads)
@@ -27,7 +28,8 @@ func (s *study) contest() (c contest, ok bool) {
 		return contest{}, false
 	}
 	inline := filter(ranked, func(v *variant) bool {
-		return v.Architecture.FindOn == "primary" && sameServer(v.Architecture, offloaded[0].Architecture)
+		a, theirs := v.Architecture, offloaded[0].Architecture
+		return a.FindOn == "primary" && sameServer(a, theirs) && otherTraffic(theirs, a) == ""
 	})
 	if len(inline) == 0 {
 		return contest{}, false
@@ -39,24 +41,27 @@ func (s *study) contest() (c contest, ok bool) {
 			inline = tuned
 		}
 	}
+	inline = filter(inline, func(v *variant) bool { return v.boundsNotKept() == inline[0].boundsNotKept() })
+	offloaded = filter(offloaded, func(v *variant) bool { return v.boundsNotKept() == offloaded[0].boundsNotKept() })
 	c = contest{offloaded: offloaded[0], inline: inline[0]}
-	c.others = filter(inline[1:], func(v *variant) bool { return v.boundsNotKept() == c.inline.boundsNotKept() })
-	for _, v := range offloaded {
-		if sameWrites(v.Architecture, c.inline.Architecture) && v.boundsNotKept() == offloaded[0].boundsNotKept() {
-			c.offloaded, c.twins = v, true
+	for _, rival := range inline {
+		if i := slices.IndexFunc(offloaded, func(v *variant) bool { return sameWrites(v.Architecture, rival.Architecture) }); i >= 0 {
+			c = contest{offloaded: offloaded[i], inline: rival, twins: true}
 			break
 		}
 	}
+	c.others = filter(inline, func(v *variant) bool { return v != c.inline })
 	return c, true
 }
 
 func sameServer(a, b results.Architecture) bool {
-	return a.ServerCPUs == b.ServerCPUs && a.ServerMemoryBytes == b.ServerMemoryBytes
+	return a.ServerCPUs == b.ServerCPUs && a.ServerMemoryBytes == b.ServerMemoryBytes && a.Shards == b.Shards &&
+		uses(a, results.CureReplica) == uses(b, results.CureReplica)
 }
 
 func sameWrites(a, b results.Architecture) bool {
 	return sameServer(a, b) && len(a.Steps) > 0 && slices.Equal(a.Steps, b.Steps) && a.Batching == b.Batching &&
-		a.BatchSize == b.BatchSize && a.Workers == b.Workers && a.Isolation == b.Isolation && a.Yield == b.Yield
+		a.BatchSize == b.BatchSize && a.Workers == b.Workers && a.Isolation == b.Isolation && maps.Equal(cureChoices(a), cureChoices(b))
 }
 
 // offloading says what offloading itself buys, if the run can tell.

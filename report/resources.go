@@ -70,7 +70,7 @@ func (s *study) Harm() table {
 
 // Moved is where the moved work went.
 func (s *study) Moved() table {
-	names := slices.Concat([]string{"snapshot.seconds"}, movedCPUParts, []string{"lab.cpu_seconds", "olap.freshness_seconds", "job.rejected"})
+	names := slices.Concat([]string{"snapshot.seconds"}, movedCPUParts, []string{"lab.cpu_seconds", "olap.freshness_seconds", "replica.lag_seconds", "job.rejected"})
 	if !s.has(movedCPU) {
 		return table{}
 	}

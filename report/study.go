@@ -49,7 +49,7 @@ func newStudy(r *results.Result) *study {
 	for i, v := range slices.SortedStableFunc(slices.Values(s.Ranked), s.rankOrder()) {
 		v.Rank = i + 1
 	}
-	if len(s.Ranked) > spelledOut {
+	if s.crowded() {
 		others := s.Ranked
 		if s.Baseline != nil {
 			others = others[1:]
@@ -63,11 +63,11 @@ func newStudy(r *results.Result) *study {
 func byRank(a, b *variant) int { return cmp.Compare(a.Rank, b.Rank) }
 
 // rankOrder puts first the variants that keep more of the SLO, then those that
-// hurt the traffic least, then the faster jobs.
+// lose few requests, then those that hurt the traffic least, then the faster jobs.
 func (s *study) rankOrder() func(a, b *variant) int {
 	by := s.RankedBy()
 	return func(a, b *variant) int {
-		order := cmp.Compare(a.boundsNotKept(), b.boundsNotKept())
+		order := cmp.Or(cmp.Compare(a.boundsNotKept(), b.boundsNotKept()), cmp.Compare(a.lostBeyondFew(), b.lostBeyondFew()))
 		for _, m := range by {
 			x, _ := s.mean(a, m.Name)
 			y, _ := s.mean(b, m.Name)
@@ -80,7 +80,7 @@ func (s *study) rankOrder() func(a, b *variant) int {
 // RankedBy is the metrics that order variants after the SLO: those that all have.
 func (s *study) RankedBy() []results.Metric {
 	var by []results.Metric
-	for _, name := range []string{"harm.slow_requests", "traffic.p99_ms", "job.seconds"} {
+	for _, name := range []string{"harm.slow_requests", offeredP99, "job.seconds"} {
 		if !slices.ContainsFunc(s.Ranked, func(v *variant) bool { return len(v.Values(name)) == 0 }) {
 			by = append(by, describe(name))
 		}
@@ -98,12 +98,19 @@ func (v *variant) boundsNotKept() int {
 	return n
 }
 
+// lostBeyondFew is by how much the share of lost requests exceeds the tolerable.
+// Requests shed before the job count too: they make its harm look like the usual.
+func (v *variant) lostBeyondFew() float64 {
+	return max(v.Share(lostMetrics...)+v.Share("baseline.traffic.shed")-results.FewLost, 0)
+}
+
 func (v *variant) standing() results.Standing { return results.WorstStanding(v.Checks) }
 
-// offloads reports whether the job finds its keys away from the primary.
-func (v *variant) offloads() bool {
-	return v.Architecture.FindOn != "" && v.Architecture.FindOn != "primary"
-}
+// offloads reports whether the job finds its keys in the OLAP store.
+func (v *variant) offloads() bool { return v.Architecture.FindOn == "olap" }
+
+// crowded reports whether there are too many variants to take in without a ranking.
+func (s *study) crowded() bool { return len(s.Ranked) > spelledOut }
 
 // values is a metric from all trials of all ranked variants.
 func (s *study) values(metric string) []float64 {

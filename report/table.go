@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -78,10 +79,14 @@ func (s *study) figures(metrics []results.Metric) table {
 	return t
 }
 
-// Scoreboard sets every variant's key figures side by side.
-func (s *study) Scoreboard() table {
+// Scoreboard sets every variant's key figures side by side. Many variants stand in order of rank.
+func (s *study) Scoreboard() table { return s.scoreboard() }
+
+func (s *study) scoreboard(omitted ...string) table {
 	// Lock wait time has its own section, and the first screen has only so many columns.
-	metrics := filter(s.keyMetrics(), func(m results.Metric) bool { return m.Name != "db.lock_wait_seconds" })
+	metrics := filter(s.keyMetrics(), func(m results.Metric) bool {
+		return m.Name != "db.lock_wait_seconds" && !slices.Contains(omitted, m.Name)
+	})
 	metrics = append(metrics, s.known(movedCPU)...)
 	t := table{Groups: []group{{"", 2}}, Head: append(heads("Variant", "SLO"), each(metrics, metricHead)...)}
 	for _, m := range metrics {
@@ -91,12 +96,36 @@ func (s *study) Scoreboard() table {
 			t.Groups = append(t.Groups, group{s.groupOf(m), 1})
 		}
 	}
-	for _, v := range s.Variants {
+	variants := s.Variants
+	if s.Numbered() {
+		variants = append(slices.SortedFunc(slices.Values(s.Ranked), byRank), s.Variants[len(s.Ranked):]...)
+	}
+	for _, v := range variants {
 		name := v.cell()
-		name.Note = s.role(v)
-		t.Rows = append(t.Rows, append([]cell{name, v.standingCell()}, each(metrics, func(m results.Metric) cell { return s.figure(v, m) })...))
+		if name.Note = s.role(v); s.Numbered() && v.Rank > 0 {
+			name.Text = strconv.Itoa(v.Rank) + ". " + v.Name
+		}
+		t.Rows = append(t.Rows, append([]cell{name, v.standingCell()}, each(metrics, func(m results.Metric) cell {
+			c := s.figure(v, m)
+			if s.Numbered() {
+				c.Note = ""
+			}
+			return c
+		})...))
 	}
 	return t
+}
+
+// Numbered reports whether the scoreboard is a ranking, which has no room for intervals.
+func (s *study) Numbered() bool { return s.crowded() && len(s.RankedBy()) > 0 }
+
+// ScoreboardKey says how to read a scoreboard that has a baseline.
+func (s *study) ScoreboardKey() string {
+	key := "Means of the valid trials, with the change against " + s.Baseline.Name
+	if s.Numbered() {
+		return key
+	}
+	return key + " and its 95% interval"
 }
 
 func (s *study) groupOf(m results.Metric) string {
@@ -118,8 +147,10 @@ func (s *study) role(v *variant) string {
 	if v.Name == s.Result.Variants[0].Name && len(s.Variants) > 1 {
 		parts = append(parts, "baseline")
 	}
-	if v.Rank > 0 && len(s.Ranked) > spelledOut && len(s.RankedBy()) > 0 {
-		parts = append(parts, "rank "+strconv.Itoa(v.Rank))
+	for _, c := range caveats {
+		if c.tag != "" && c.of(s, v) != "" {
+			parts = append(parts, c.tag)
+		}
 	}
 	return strings.Join(parts, ", ")
 }

@@ -22,14 +22,18 @@ func Terminal(w io.Writer, rs ...*results.Result) error {
 		v := s.Verdict()
 		out.title(s.Scenario + ": " + strings.Join(s.Facts(), ", "))
 		// The changes and their intervals follow in words.
-		out.table(s.Scoreboard(), func(c cell) string { return c.Text })
+		board := s.Scoreboard()
+		if s.Numbered() {
+			board = s.scoreboard("db.load_peak", "harm.disk_bytes")
+		}
+		out.table(board, func(c cell) string { return c.Text })
 		if times := s.QueryTimes(); len(times.Rows) > 0 {
 			out.table(times, func(c cell) string { return c.Text })
 		}
 		s.writeBands(&out)
 		out.paragraph(v.Headline)
 		for _, statement := range append(v.Findings, v.Gains...) {
-			out.paragraph(statement.Lead + " " + statement.Text)
+			out.paragraph(sentences(statement.Lead, statement.Text, statement.Evidence))
 		}
 		out.bullets(doubtsTitle, v.Doubts)
 	}

@@ -39,10 +39,16 @@ var tracks = []track{
 	{"lock waits a second; × marks deadlocks", results.UnitCount, results.SeriesLockWaits, ""},
 }
 
+// cureTracks are drawn only for the variants that have them.
+var cureTracks = []track{
+	{"replica lag", results.UnitSeconds, results.SeriesReplicaLag, ""},
+	{"keys that the controller allows a batch", results.UnitCount, results.SeriesBatchSize, ""},
+}
+
 // shades are neutral, so that colour stays the variants'. Later ones lie on top.
 var shades = []shade{
 	{results.PhaseMeasured, rgb(0xf3f1ec)}, {results.PhaseApply, rgb(0xeeebe3)},
-	{results.PhaseSync, rgb(0xbfb8a6)}, {results.PhaseFind, rgb(0xd5cfc0)}, {results.PhaseStage, rgb(0xc9cdd6)},
+	{results.PhaseWait, rgb(0xe4e9f0)}, {results.PhaseSync, rgb(0xbfb8a6)}, {results.PhaseFind, rgb(0xd5cfc0)}, {results.PhaseStage, rgb(0xc9cdd6)},
 }
 
 type shade struct {
@@ -68,23 +74,9 @@ type shownTrial struct {
 func (s *study) shownTrials() []shownTrial {
 	var shown []shownTrial
 	for _, v := range s.Ranked {
-		trials := filter(v.ValidTrials(), func(t results.Trial) bool { return len(t.Series) > 0 })
-		if len(trials) == 0 {
-			continue
+		if t, ok := v.middleTrial(func(t results.Trial) bool { return len(t.Series) > 0 }); ok {
+			shown = append(shown, shownTrial{t, v, phaseOf(t, results.PhaseMeasured).Start, phaseOf(t, results.PhaseWarmup).End})
 		}
-		slices.SortStableFunc(trials, func(a, b results.Trial) int {
-			return cmp.Compare(a.Metrics["traffic.p99_ms"], b.Metrics["traffic.p99_ms"])
-		})
-		t := shownTrial{Trial: trials[len(trials)/2], variant: v}
-		for _, phase := range t.Phases {
-			switch phase.Name {
-			case results.PhaseWarmup:
-				t.from = phase.End
-			case results.PhaseMeasured:
-				t.zero = phase.Start
-			}
-		}
-		shown = append(shown, t)
 	}
 	return shown
 }
@@ -94,6 +86,9 @@ func (s *study) shownTrials() []shownTrial {
 func (t shownTrial) points(series string) plotter.XYs {
 	all := filter(t.Series[series], func(p results.Point) bool { return p[0] >= t.from })
 	byValue := func(a, b results.Point) int { return cmp.Compare(a[1], b[1]) }
+	if series == results.SeriesBatchSize {
+		all = steps(all, phaseOf(t.Trial, results.PhaseMeasured).End)
+	}
 	var points plotter.XYs
 	for few := range slices.Chunk(all, 2*len(all)/maxPoints+1) {
 		low, high := slices.MinFunc(few, byValue), slices.MaxFunc(few, byValue)
@@ -106,11 +101,24 @@ func (t shownTrial) points(series string) plotter.XYs {
 	return points
 }
 
+// steps makes each value hold until the next one, or the end.
+func steps(changes []results.Point, end float64) []results.Point {
+	var points []results.Point
+	for i, p := range changes {
+		until := max(end, p[0])
+		if i+1 < len(changes) {
+			until = changes[i+1][0]
+		}
+		points = append(points, p, results.Point{until, p[1]})
+	}
+	return points
+}
+
 // Shades lists the job phases that the timelines show.
 func (s *study) Shades() []shade {
 	shown := s.shownTrials()
 	var used []shade
-	for _, phase := range []string{results.PhaseSync, results.PhaseFind, results.PhaseStage, results.PhaseApply} {
+	for _, phase := range []string{results.PhaseWait, results.PhaseSync, results.PhaseFind, results.PhaseStage, results.PhaseApply} {
 		if slices.ContainsFunc(shown, func(t shownTrial) bool {
 			return slices.ContainsFunc(t.Phases, func(p results.Phase) bool { return p.Name == phase })
 		}) {
@@ -126,7 +134,7 @@ func (s *study) Timelines() []timeline {
 	var times []float64
 	var drawn []track
 	var axes []axis
-	for _, tr := range tracks {
+	for _, tr := range slices.Concat(tracks, cureTracks) {
 		var values []float64
 		for _, t := range shown {
 			for _, p := range append(t.points(tr.main), t.points(tr.faded)...) {
@@ -147,10 +155,12 @@ func (s *study) Timelines() []timeline {
 	}
 	x := s.timeAxis(times)
 	return each(shown, func(t shownTrial) timeline {
-		panels := make([]panel, len(drawn))
+		var panels []panel
 		for i, tr := range drawn {
-			panels[i] = panel{x: x, y: axes[i], height: 108, under: t.shadePhases, over: t.drawTrack(tr, axes[i])}
-			panels[i].x.label = ""
+			if i == 0 || !slices.Contains(cureTracks, tr) || len(t.Series[tr.main]) > 0 {
+				panels = append(panels, panel{x: x, y: axes[i], height: 108, under: t.shadePhases, over: t.drawTrack(tr, axes[i])})
+				panels[len(panels)-1].x.label = ""
+			}
 		}
 		panels[0].height += 30
 		last := &panels[len(panels)-1]

@@ -48,7 +48,7 @@ func (s *study) scatter(across, up results.Metric) template.HTML {
 		for i, v := range placed {
 			at := taken[i].Min.Add(taken[i].Max).Scale(0.5)
 			v.Look.mark(c.Canvas, at, 5, v.Look.colour)
-			taken = c.name(clip(v.Name, 22), at, taken)
+			taken = c.name(clip(v.Label(), 40), at, taken)
 		}
 	}})
 }

@@ -64,6 +64,9 @@ func named(variants []*variant, name string) *variant {
 // metrics are the ones that the gate watches.
 func (h history) metrics() []results.Metric {
 	names := append(each(compare.DefaultRules(0), func(r compare.Rule) string { return r.Metric }), "db.deadlocks")
+	if slices.ContainsFunc(h, (*study).losesRequests) {
+		names = slices.Insert(names, 1, lostRequests)
+	}
 	return each(filter(names, func(name string) bool {
 		return slices.ContainsFunc(h, func(s *study) bool { return s.has(name) })
 	}), describe)

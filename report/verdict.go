@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,7 +17,8 @@ import (
 // architectures, and attaches no meaning to a variant's name.
 type verdict struct {
 	Headline string `json:"headline"`
-	// Findings answer the run's questions; Gains weigh each variant against the baseline.
+	// Findings answer the run's questions; Gains weigh each variant against the baseline or,
+	// for its cures, against the variant nearest to it.
 	Findings []statement `json:"findings,omitempty"`
 	Gains    []statement `json:"gains,omitempty"`
 	Doubts   []string    `json:"doubts,omitempty"`
@@ -27,8 +29,10 @@ type statement struct {
 	Lead string `json:"lead"`
 	Text string `json:"text"`
 	// Brief is Text without the figures, for where a table already gives them.
-	Brief   string   `json:"-"`
-	Variant *variant `json:"-"`
+	Brief string `json:"-"`
+	// Evidence says what the variant's cures did.
+	Evidence string   `json:"evidence,omitempty"`
+	Variant  *variant `json:"-"`
 }
 
 // spelledOut is the most variants that a sentence names one by one.
@@ -39,7 +43,7 @@ func (s *study) Verdict() verdict {
 	if p := s.Capacity(); p != nil {
 		return p.Verdict()
 	}
-	return verdict{s.marked(s.headline()), slices.Concat(s.offloading(), s.leaders(), s.misses()), s.gains(), s.doubts()}
+	return verdict{s.marked(s.headline()), slices.Concat(s.ranking(), s.offloading(), s.leaders(), s.misses(), s.caveats()), s.gains(), s.doubts()}
 }
 
 func (s *study) standing(want results.Standing) []*variant {
@@ -143,19 +147,59 @@ func boundInWords(metric string, bound float64) string {
 	return m.Label + " of " + m.Limit(bound)
 }
 
-// gains weighs every other ranked variant against the baseline.
+// ranking names the first of many variants, and those that it is not clearly ahead of.
+func (s *study) ranking() []statement {
+	by := s.RankedBy()
+	if !s.crowded() || len(by) == 0 {
+		return nil
+	}
+	order := slices.SortedFunc(slices.Values(s.Ranked), byRank)
+	first := order[0]
+	level := filter(order[1:], func(v *variant) bool {
+		e, _ := s.effect(v, first, by[0])
+		return v.boundsNotKept() == first.boundsNotKept() && v.lostBeyondFew() == first.lostBeyondFew() && e.tone != better
+	})
+	text := "The order is by the SLO, then by losing at most " + percent(results.FewLost) + " of the requests, then by " + by[0].Label + "; it weighs no price."
+	if len(level) == 0 {
+		return []statement{{Lead: first.Name + " ranks first.", Text: text}}
+	}
+	return []statement{{Lead: first.Name + " ranks first, but not clearly.", Text: "These trials cannot tell it from " + list(level, nameOf) + ". " + text}}
+}
+
+// gains weighs every other ranked variant against its reference.
 func (s *study) gains() []statement {
 	if s.Baseline == nil {
 		return nil
 	}
 	return each(s.Ranked[1:], func(v *variant) statement {
-		effects := s.effects(s.Baseline, v, s.keyMetrics())
+		against := s.reference(v)
+		effects := s.effects(against, v, append(s.keyMetrics(), s.movedTotal(against, v)...))
 		text := func(word func(effect) string) string {
-			return cmp.Or(sentences(clause("Gains:", effects[better], word), clause("Costs:", effects[worse], word), undecided(effects, word)),
-				"They share no round with a key metric.")
+			decided := sentences(clause("Gains:", effects[better], word), clause("Costs:", effects[worse], word))
+			if s.crowded() && slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(effects))...), func(e effect) bool { return e.change.Bounded }) {
+				return cmp.Or(decided, "No gain or cost stands out from the noise.")
+			}
+			return cmp.Or(sentences(decided, undecided(effects, word)), "They share no round with a key metric.")
 		}
-		return statement{v.Name + " against " + s.Baseline.Name + ".", text(effect.String), text(labelOf), v}
+		// The scoreboard has the figures only against the baseline.
+		brief := labelOf
+		if against != s.Baseline {
+			brief = func(e effect) string { return e.metric.Label + " " + e.size }
+		}
+		evidence := s.evidence(v)
+		if v.ShedsMoreThan(&against.Variant) {
+			evidence = sentences("It sheds more requests, so no gain is credited to it.", evidence)
+		}
+		return statement{Lead: v.Name + " against " + against.Name + ".", Text: text(effect.String), Brief: text(brief), Evidence: evidence, Variant: v}
 	})
+}
+
+// movedTotal charges a replica to the comparison in which only one side has it.
+func (s *study) movedTotal(a, b *variant) []results.Metric {
+	if uses(a.Architecture, results.CureReplica) == uses(b.Architecture, results.CureReplica) {
+		return nil
+	}
+	return s.known(totalCPU)
 }
 
 func undecided(effects map[tone][]effect, word func(effect) string) string {

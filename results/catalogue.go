@@ -70,6 +70,7 @@ func Describe(name string) Metric {
 	case "per_second", "committed":
 		m.Better = HigherIsBetter
 	case "offered", "queries", "syncs", "keys", "rows", "delta_rows", "batches", "calls", "commits", "skipped_keys", "merged", "flushed", "flushes",
+		"target_ms", "changes", "batch_mean", "resource_groups", "admitted", "service_seconds",
 		"count", "copies", "one_phase_commits", "two_phase_commits", "pruned_statements", "scattered_statements":
 		m.Better = Neutral
 	}
@@ -99,6 +100,12 @@ func label(name string) string {
 		dot := strings.LastIndex(leaf, ".")
 		if known = trafficLabels[leaf[dot+1:]]; known != "" && dot >= 0 {
 			known += " of " + leaf[:dot]
+		}
+	case "admission":
+		if dot := strings.LastIndex(leaf, "."); dot < 0 {
+			known = serverLabels[name]
+		} else if known = levelLabels[leaf[dot+1:]]; known != "" {
+			known += " at level " + leaf[:dot]
 		}
 	case "analytics":
 		known = analyticsLabel(leaf)
@@ -138,7 +145,18 @@ var trafficLabels = map[string]string{
 	"lag_p99_ms":     "p99 generator lag",
 }
 
+var levelLabels = map[string]string{
+	"service_seconds": "time in the server",
+	"admitted":        "admitted",
+	"shed":            "shed",
+	"late":            "past the timeout",
+	"wait_p99_ms":     "p99 wait",
+}
+
 var movedLabels = map[string]string{
+	"lag_seconds":        "lag at its peak",
+	"catch_up_seconds":   "catch-up after the job",
+	"cpu_mean":           "mean CPU",
 	"seconds":            "time",
 	"cpu_seconds":        "CPU time",
 	"disk_read_bytes":    "disk reads",
@@ -185,6 +203,11 @@ var serverLabels = map[string]string{
 	"harm.cpu_seconds":       "extra DB CPU time",
 	"harm.disk_bytes":        "extra DB disk I/O",
 	"faults.injected":        "faults injected",
+
+	"adaptive.target_ms":        "target p99",
+	"adaptive.changes":          "changes of speed",
+	"adaptive.batch_mean":       "mean keys in a batch",
+	"admission.resource_groups": "resource groups in force (1 is yes)",
 
 	"write_behind.writes":              "writes buffered",
 	"write_behind.merged":              "writes merged away",

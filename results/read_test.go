@@ -103,7 +103,7 @@ func TestMetricsAreWrittenWithTheirUnits(t *testing.T) {
 		{"olap.disk_read_bytes", 1.5e9, "OLAP disk reads 1.5 GB"},
 		{"harm.disk_bytes", -2500, "extra DB disk I/O -2.5 kB"},
 		{"db.deadlocks", 0, "deadlocks 0"},
-		{"replica.lag_seconds", 99.99, "replica.lag_seconds 100 s"},
+		{"proxy.lag_seconds", 99.99, "proxy.lag_seconds 100 s"},
 	} {
 		if m := Describe(c.name); m.Label+" "+m.Unit.Format(c.value) != c.want {
 			t.Errorf("got %s %s, want %s", m.Label, m.Unit.Format(c.value), c.want)

@@ -64,8 +64,11 @@ type Variant struct {
 type Architecture struct {
 	Connections int `json:"connections,omitempty"`
 	// Rate is the traffic's rate in words, such as "500/s".
-	Rate         string   `json:"rate,omitempty"`
-	Transactions []string `json:"transactions,omitempty"`
+	Rate string `json:"rate,omitempty"`
+	// Cycle is the curve that the rate follows in place of that, such as "100 to 700/s every 6s".
+	Cycle        string             `json:"cycle,omitempty"`
+	Transactions []string           `json:"transactions,omitempty"`
+	Requests     map[string]Request `json:"requests,omitempty"`
 
 	// FindOn is "primary", "replica" or "olap"; empty without a job.
 	FindOn    string `json:"find_on,omitempty"`
@@ -79,7 +82,7 @@ type Architecture struct {
 	RowByRow bool `json:"row_by_row,omitempty"`
 	// Steps is the SQL of one batch, in order.
 	Steps []string `json:"steps,omitempty"`
-	// Yield says how the job gives way to the traffic; empty when it does not.
+	// Yield is the job's fixed pace in words; empty without one.
 	Yield string `json:"yield,omitempty"`
 	// Setup is the SQL run after the load, such as extra indexes.
 	Setup []string `json:"setup,omitempty"`
@@ -92,6 +95,11 @@ type Architecture struct {
 
 	Analytics *Analytics `json:"analytics,omitempty"`
 
+	// Cures holds the settings of each cure in short phrases, the most telling first.
+	Cures map[Cure][]string `json:"cures,omitempty"`
+
+	// Shards is 0 for a single server. The cores and the memory are those of all shards, but not a replica's.
+	Shards            int   `json:"shards,omitempty"`
 	ServerCPUs        int   `json:"server_cpus,omitempty"`
 	ServerMemoryBytes int64 `json:"server_memory_bytes,omitempty"`
 }

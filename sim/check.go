@@ -41,7 +41,19 @@ func metricNames(plan *scenarios.Plan) []string {
 		}
 	}
 	add("lab", cost)
-	add("job", "seconds keys batches reads writes retries rejected throttled_seconds")
+	add("job", "seconds keys batches reads writes retries rejected throttled_seconds calls skipped_keys commits")
+	add("adaptive", "target_ms changes batch_mean")
+	add("admission", "resource_groups")
+	if plan.Admission != nil {
+		for _, level := range plan.Admission.Levels {
+			add("admission."+level.Name, "service_seconds admitted shed late wait_p99_ms")
+		}
+	}
+	add("replica", cost+" lag_seconds sync_seconds catch_up_seconds")
+	add("baseline.replica", "lag_seconds cpu_mean")
+	add("write_behind", "writes merged flushed flushes retries blocked_seconds loss_window_seconds loss_window_writes")
+	add("shards", `count copies one_phase_commits one_phase_ms two_phase_commits two_phase_ms pruned_statements pruned_ms
+		scattered_statements scattered_ms global_deadlocks deadlock_break_ms recovered_transactions skew data_skew`)
 	add("harm", "slow_requests cpu_seconds disk_bytes")
 	add("snapshot", cost+" rows memory_peak_bytes db_cpu_seconds db_disk_read_bytes")
 	add("olap", cost+" freshness_seconds delta_rows startup_seconds sync_seconds query_seconds memory_peak_bytes")

@@ -29,6 +29,10 @@ func describeMachine(env *results.Environment, backend containers.Info) {
 func architecture(plan *scenarios.Plan) results.Architecture {
 	traffic := plan.Spec.Traffic
 	a := results.Architecture{Connections: traffic.Connections, Rate: traffic.Rate.String(), Analytics: describeAnalytics(plan)}
+	a.Cycle, a.Requests, a.Cures = describeCycle(traffic), describeRequests(plan), describeCures(plan)
+	if plan.Shards != nil {
+		a.Shards = plan.Shards.Count
+	}
 	for _, t := range plan.Transactions {
 		if t.Weight > 0 {
 			a.Transactions = append(a.Transactions, t.Name)
@@ -65,6 +69,9 @@ func headline(t results.Trial) string {
 		if value, ok := t.Metrics[name]; ok {
 			metric := results.Describe(name)
 			parts = append(parts, fmt.Sprint(metric.Label, " ", metric.Unit.Format(value)))
+		}
+		if lost, _ := t.Metrics.Lost("traffic"); name == "traffic.p99_ms" && lost > 0 {
+			parts = append(parts, "lost requests "+results.Number(lost))
 		}
 	}
 	parts = append(parts, "audit "+string(t.Audit))
