@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/contend-lab/contend/scenarios/document"
 	"github.com/contend-lab/contend/scenarios/routing"
 )
 
@@ -19,6 +18,7 @@ type ShardsSpec struct {
 	Count     int           `json:"count" required:"true" min:"1" max:"64" doc:"How many servers."`
 	Partition Named[string] `json:"partition" required:"true" doc:"The column by which each table is divided. Rows with equal values share a shard, whatever their table."`
 	Replicate []string      `json:"replicate,omitempty" doc:"The tables of which every shard holds all rows."`
+	ByBatch   []string      `json:"by_batch,omitempty" doc:"The job's own tables, in which each batch keeps its rows on its own shard."`
 	Copies    int           `json:"copies" default:"1" min:"1" max:"2" doc:"With 2, the next server also keeps a semi-synchronous copy of each shard."`
 	Detector  bool          `json:"detector" default:"true" doc:"Whether deadlocks across shards are broken, or left to the lock timeout."`
 	Hardware  string        `json:"hardware" default:"shared" enum:"shared,each" doc:"Whether the shards share the cores, memory and IOPS of 'server', or each gets as much."`
@@ -28,7 +28,7 @@ type ShardsSpec struct {
 type Shards struct {
 	Count    int
 	Detector bool
-	// Partition holds the column of each table that is not replicated.
+	// Partition holds the column of each partitioned table.
 	Partition map[string]string
 
 	schema *routing.Schema
@@ -44,8 +44,15 @@ func (s *Shards) Of(key Value) (int, error) {
 // Route says where a statement runs. It is nil unless the statement is the job's find or in a step.
 func (s *Shards) Route(statement *Statement) *routing.Route { return s.routes[statement] }
 
-// OfShard returns a plan for a single server, which loads only that shard's rows.
+// Divided lists the tables of which each shard holds a part.
+func (s ShardsSpec) Divided() []string { return slices.Concat(s.Partition.Names(), s.ByBatch) }
+
+// OfShard returns the plan of one shard as a server by itself, which loads only
+// its own rows. A plan without shards is its own.
 func (p *Plan) OfShard(shard int) *Plan {
+	if p.Shards == nil {
+		return p
+	}
 	part := *p
 	part.Shards, part.Spec.Shards, part.Tables = nil, nil, slices.Clone(p.Tables)
 	for i, whole := range p.Tables {
@@ -98,58 +105,11 @@ func (c *compiler) shardChoices(spec ShardsSpec) {
 	if spec.Copies > spec.Count {
 		c.fail([]string{"shards", "copies"}, "a copy lies on another shard's server; raise shards.count to 2, or keep one copy")
 	}
-	if job := c.plan.Job; job != nil && job.FindOn != OnPrimary {
-		c.fail([]string{"job", "find_on"}, "%s follows one server, and there are shards; set find_on to primary, or remove shards", job.FindOn)
-	}
-	if c.plan.HasReplica() {
-		c.fail([]string{"job", "max_replica_lag"}, "a replica follows one server, and there are shards; remove either")
+	if c.plan.HasReplica() && spec.Copies > 1 {
+		c.fail([]string{"shards", "copies"}, "a shard has either a copy or a replica for the job; keep one copy")
 	}
 	if c.plan.Analytics != nil {
 		c.fail([]string{"analytics"}, "analytical queries do not run on shards; remove either")
-	}
-}
-
-func (c *compiler) shardTables(s *Shards, spec ShardsSpec) {
-	names := c.plan.Spec.Tables.Names()
-	for _, entry := range spec.Partition {
-		if s.Partition[entry.Name] = entry.Value; !slices.Contains(names, entry.Name) {
-			c.fail([]string{"shards", "partition", entry.Name}, "there is no such table; %s", document.Suggest(entry.Name, names))
-		} else if entry.Value == "" {
-			c.fail([]string{"shards", "partition", entry.Name}, "want the name of a column")
-		}
-	}
-	if len(spec.Partition) == 0 {
-		c.fail([]string{"shards", "partition"}, "want at least one table and its column, as in `customers: id`")
-	}
-	for _, name := range spec.Replicate {
-		if _, both := s.Partition[name]; both {
-			c.fail([]string{"shards", "replicate"}, "%s is under partition too; keep it in one of them", name)
-		} else if !slices.Contains(names, name) {
-			c.fail([]string{"shards", "replicate"}, "there is no table %q; %s", name, document.Suggest(name, names))
-		}
-	}
-	for _, t := range c.plan.Tables {
-		column, partitioned := s.Partition[t.Name]
-		path := []string{"shards", "partition", t.Name}
-		if !partitioned && !slices.Contains(spec.Replicate, t.Name) {
-			c.fail([]string{"shards"}, "the table %s has no place; give its column under partition, or list it under replicate", t.Name)
-		}
-		if c.err != nil {
-			return
-		}
-		// A param can stand in a ddl only where a number could.
-		if err := s.schema.Add(t.Name, strings.Join(t.DDL.Parts, "1"), column); err != nil {
-			c.fail(path, "%s: %v", t.Name, err)
-		} else if partitioned && t.Rows > 0 && t.place(column) < 0 && !s.schema.Counts(t.Name) {
-			c.fail(path, "the loader must know each row's shard; give %s an expression under tables.%s.columns", column, t.Name)
-		}
-	}
-	for _, t := range c.plan.Tables {
-		if c.err == nil {
-			if err := s.schema.CheckReferences(t.Name); err != nil {
-				c.fail(t.DDL.Path, "%v", err)
-			}
-		}
 	}
 }
 
@@ -184,23 +144,44 @@ func (c *compiler) shardJob(s *Shards, job *Job) {
 			for _, b := range step.Let {
 				batch.Redefine(b.Name)
 			}
-			if step.SQL != nil && step.SQL.Reads() {
+			if step.SQL != nil && step.SQL.Reads() && step.Claim == nil {
 				batch.Redefine(s.schema.Columns(step.SQL.sql(), batch)...)
 			}
 		}
 	}
 	c.route(s, slices.Concat(job.Stage, job.Steps), batch)
 	c.route(s, slices.Concat(job.Before, job.After), nil)
+	if job.FindOn == OnOLAP && c.err == nil {
+		c.shardOffload(s, job)
+	}
+}
+
+// shardOffload checks that each shard can have an offload path of its own, which knows of no other.
+func (c *compiler) shardOffload(s *Shards, job *Job) {
+	if spec := c.plan.Spec.Offload; spec.Engine == EngineSpark || spec.Consumers == ConsumersRemote {
+		c.fail([]string{"offload"}, "each shard gets a DuckDB and local consumers of its own; remove engine and consumers, or the shards")
+	}
+	if find := s.routes[job.Find]; job.Group == nil || !find.Merge.Plain() {
+		c.fail(job.Find.Path, "on shards each has its own OLAP store, so the query must give the partition column first, and have no LIMIT")
+	}
+	for step := range Walk(job.Steps) {
+		if step.SQL != nil && (!s.routes[step.SQL].InBatch || slices.Contains(step.SQL.Names, VarBatch)) {
+			c.fail(step.Path, "on shards each has consumers of its own, which reach no other shard and number their own batches; narrow the statement to :keys, and leave :batch out")
+		}
+	}
 }
 
 func (c *compiler) route(s *Shards, steps []*Step, batch *routing.Batch) {
 	for step := range Walk(steps) {
 		statements := []*Statement{step.SQL}
+		if step.Claim != nil {
+			statements = append(statements, step.Claim.Present)
+		}
 		for _, statement := range statements {
 			var err error
 			switch {
 			case statement == nil:
-			case statement.Verb == "CALL":
+			case statement.Calls():
 				s.routes[statement], err = batch.Call()
 			default:
 				s.routes[statement], err = s.schema.Route(statement.sql(), batch)

@@ -65,7 +65,7 @@ func (t *trial) measure(ctx context.Context) (finished bool, err error) {
 	var env workload.Env = w.env
 	if t.plan.Shards != nil {
 		whole := ctx // the traffic's, which follows, ends before the router is closed
-		w.router = newRouter(w.env, t.server, t.plan)
+		w.router = newRouter(w.env, members(t.server), t.plan)
 		defer func() { err = cmp.Or(err, w.router.close(whole, err == nil)) }()
 		env = w.router
 	}

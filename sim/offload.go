@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/contend-lab/contend/containers"
 	"github.com/contend-lab/contend/containers/cache"
 	"github.com/contend-lab/contend/offload"
 	"github.com/contend-lab/contend/scenarios"
+	"github.com/contend-lab/contend/workload"
 )
 
 func offloads(plan *scenarios.Plan) bool {
@@ -24,9 +27,11 @@ func CheckFaults(faults []string, plans []*scenarios.Plan) error {
 	return err
 }
 
-// offloadPath is a pipeline with the folder that it works in.
+// offloadPath is a pipeline for each server, with the folder that they work in.
+// Analytics, which run only where there is one server, use the first directly.
 type offloadPath struct {
 	*offload.Pipeline
+	each   []*offload.Pipeline
 	folder *cache.Folder
 }
 
@@ -41,16 +46,85 @@ func startOffload(ctx context.Context, server containers.Server, config offload.
 		jobless.Job, jobless.Spec.Job, config.Faults = nil, nil, nil
 		config.Plan = &jobless
 	}
-	config.Queries = config.Plan.WarehouseSQL()
-	config.Source, config.Target, config.Dir, config.Cores = server.Direct(), server.Endpoint(), folder.Path, server.Facts().LabCores
-	pipeline, err := offload.Start(ctx, config)
-	if err != nil {
-		return nil, errors.Join(err, folder.Remove())
+	config.Queries, config.Dir, config.Cores = config.Plan.WarehouseSQL(), folder.Path, server.Facts().LabCores
+	p := &offloadPath{folder: folder}
+	for i, member := range members(server) {
+		own := config
+		own.Plan, own.Source, own.Target = config.Plan.OfShard(i), member.Direct(), member.Endpoint()
+		pipeline, err := offload.Start(ctx, own)
+		if err != nil {
+			return nil, errors.Join(err, p.close())
+		}
+		p.each = append(p.each, pipeline)
 	}
-	return &offloadPath{pipeline, folder}, nil
+	p.Pipeline = p.each[0]
+	return p, nil
 }
 
-func (p *offloadPath) close() error { return errors.Join(p.Close(), p.folder.Remove()) }
+func (p *offloadPath) close() error {
+	var errs []error
+	for _, pipeline := range p.each {
+		errs = append(errs, pipeline.Close())
+	}
+	return errors.Join(append(errs, p.folder.Remove())...)
+}
+
+// together has all pipelines go through a stage at once, and sums up what they did.
+func (p *offloadPath) together(ctx context.Context, stage func(context.Context, *offload.Pipeline) (offload.Outcome, error)) (offload.Outcome, error) {
+	outcomes := make([]offload.Outcome, len(p.each))
+	err := eachOf(ctx, len(p.each), func(ctx context.Context, i int) (err error) {
+		outcomes[i], err = stage(ctx, p.each[i])
+		return err
+	})
+	sum := outcomes[0]
+	for _, next := range outcomes[1:] {
+		sum.Counts.Add(next.Counts)
+		sum.Faults, sum.Warnings = append(sum.Faults, next.Faults...), addNew(sum.Warnings, next.Warnings...)
+		for name, value := range sum.Metrics {
+			more, measured := next.Metrics[name]
+			switch {
+			case !measured:
+				delete(sum.Metrics, name)
+			case strings.HasSuffix(name, "seconds") && !strings.HasSuffix(name, "cpu_seconds"):
+				sum.Metrics[name] = max(value, more)
+			default:
+				sum.Metrics[name] += more
+			}
+		}
+	}
+	return sum, err
+}
+
+// Snapshot is the pipelines' own, on all of them.
+func (p *offloadPath) Snapshot(ctx context.Context) (offload.Outcome, error) {
+	return p.together(ctx, func(ctx context.Context, one *offload.Pipeline) (offload.Outcome, error) { return one.Snapshot(ctx) })
+}
+
+// Run is the pipelines' own, on all of them. A phase begins when the first comes to it.
+func (p *offloadPath) Run(ctx context.Context, gate workload.Gate, onPhase func(name string)) (offload.Outcome, error) {
+	var mu sync.Mutex
+	var begun []string
+	return p.together(ctx, func(ctx context.Context, one *offload.Pipeline) (offload.Outcome, error) {
+		return one.Run(ctx, gate, func(name string) {
+			mu.Lock()
+			defer mu.Unlock()
+			if !slices.Contains(begun, name) {
+				begun = append(begun, name)
+				onPhase(name)
+			}
+		})
+	})
+}
+
+// attach has each pipeline follow, and write to, its server.
+func (p *offloadPath) attach(ctx context.Context, server containers.Server) error {
+	for i, member := range members(server) {
+		if err := p.each[i].Attach(ctx, member.Direct(), member.Endpoint()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // verifyOffload checks that the OLAP engine finds the rows that MySQL does.
 func verifyOffload(ctx context.Context, server containers.Server, plan *scenarios.Plan) (err error) {
@@ -62,5 +136,5 @@ func verifyOffload(ctx context.Context, server containers.Server, plan *scenario
 	if _, err := path.Snapshot(ctx); err != nil {
 		return err
 	}
-	return path.Verify(ctx)
+	return eachOf(ctx, len(path.each), func(ctx context.Context, i int) error { return path.each[i].Verify(ctx) })
 }

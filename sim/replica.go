@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/contend-lab/contend/containers"
@@ -13,22 +14,33 @@ import (
 	"github.com/contend-lab/contend/workload/mysql"
 )
 
-// startReplica gives a freshly restored server a replica with the same data, warmed alike.
-func (l *Lab) startReplica(ctx context.Context, source containers.Server, plan *scenarios.Plan) (*replica.Replica, error) {
-	r, err := replica.Start(ctx, l.Backend, source, Shape(plan), Dataset(plan, l.Progress))
+// startReplica gives each freshly restored server a replica with the same data, warmed alike.
+func (l *Lab) startReplica(ctx context.Context, server containers.Server, plan *scenarios.Plan) (replicas, error) {
+	sources := members(server)
+	// Beside means the cores below a server's own, so it takes the slot of the lowest.
+	lowest := slices.IndexFunc(sources, func(s containers.Server) bool { return len(s.Facts().LabCores) == len(server.Facts().LabCores) })
+	all := make(replicas, len(sources))
+	err := eachOf(ctx, len(sources), func(ctx context.Context, i int) (err error) {
+		shape, data := Shape(plan), Dataset(plan, l.Progress)
+		if plan.Shards != nil {
+			shape, data = shardShape(plan, lowest), shardDataset(plan, i, l.Progress)
+		}
+		if all[i], err = replica.Start(ctx, l.Backend, sources[i], shape, data); err == nil {
+			_, err = mysql.Warm(ctx, all[i].Direct(), plan)
+		}
+		return err
+	})
 	if shape, ok := errors.AsType[containers.ShapeError](err); ok {
 		path := []string{"job", "find_on"}
 		if plan.Job.FindOn != scenarios.OnReplica {
 			path[1] = "max_replica_lag"
 		}
-		return nil, plan.Errorf(path, "%v", shape)
-	} else if err != nil {
-		return nil, err
+		err = plan.Errorf(path, "%v", shape)
 	}
-	if _, err := mysql.Warm(ctx, r.Direct(), plan); err != nil {
-		return nil, errors.Join(err, r.Close())
+	if err != nil {
+		return nil, errors.Join(err, all.Close())
 	}
-	return r, nil
+	return all, nil
 }
 
 // replicate starts the trial's replica, if the plan has one. Nothing may have written to the server yet.
@@ -44,7 +56,7 @@ func (t *trial) replicate(ctx context.Context) (err error) {
 // plan without a replica, does nothing.
 type follower struct {
 	*windows
-	watch *replica.Watch
+	watch lagWatch
 	conn  workload.Conn
 	// usage holds the replica's at the start of the baseline, and at the trigger.
 	usage []containers.Usage
@@ -60,7 +72,11 @@ func (w *windows) follow(ctx, jobCtx context.Context, fail func(error)) (f *foll
 	if w.plan.Job.FindOn != scenarios.OnReplica {
 		return f, nil
 	}
-	if f.conn, err = mysql.NewEnv(w.replica.Endpoint()).Connect(jobCtx); err != nil {
+	var env workload.Env = mysql.NewEnv(w.replica[0].Endpoint())
+	if w.plan.Shards != nil {
+		env = newRouter(w.env, w.replica.servers(), w.plan)
+	}
+	if f.conn, err = env.Connect(jobCtx); err != nil {
 		return f, err
 	}
 	w.job.Find = func(ctx context.Context) (workload.Batches, error) {
@@ -78,7 +94,7 @@ func (w *windows) follow(ctx, jobCtx context.Context, fail func(error)) (f *foll
 // mark notes the replica's use so far.
 func (f *follower) mark() {
 	if f != nil {
-		usage, _ := f.replica.Usage() // what cannot be read is marked absent
+		usage, _ := sumUsage(f.replica.servers()) // what cannot be read is marked absent
 		f.usage = append(f.usage, usage)
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/contend-lab/contend/containers"
-	"github.com/contend-lab/contend/containers/replica"
 	"github.com/contend-lab/contend/scenarios"
 	"github.com/contend-lab/contend/workload/mysql"
 	"github.com/contend-lab/contend/workload/shard"
@@ -23,7 +22,7 @@ type cluster struct {
 	plan    *scenarios.Plan
 	servers []containers.Server
 	// copies holds, for each shard, the next server as its replica. It is empty with one copy.
-	copies  []*replica.Replica
+	copies  replicas
 	stopped chan struct{}
 }
 
@@ -139,7 +138,7 @@ func (c *cluster) alignCounters(ctx context.Context) error {
 	highest := map[string]int{}
 	for _, server := range c.servers {
 		err := withAdmin(ctx, server.Direct(), func(in admin) error {
-			for table := range c.plan.Shards.Partition {
+			for _, table := range c.plan.Spec.Shards.Divided() {
 				counters, err := in.columns(table, "extra LIKE '%auto_increment%'")
 				if err == nil && len(counters) > 0 {
 					err = in.scan("SELECT MAX("+counters[0]+") FROM "+mysql.QuoteName(table), func(row []scenarios.Value) {
@@ -205,9 +204,11 @@ func (c *cluster) Facts() containers.Facts {
 	return all
 }
 
-func (c *cluster) Usage() (containers.Usage, error) {
+func (c *cluster) Usage() (containers.Usage, error) { return sumUsage(c.servers) }
+
+func sumUsage(servers []containers.Server) (containers.Usage, error) {
 	sum := containers.Usage{HasCPU: true, HasDisk: true}
-	for _, server := range c.servers {
+	for _, server := range servers {
 		usage, err := server.Usage()
 		if err != nil {
 			return containers.Usage{}, err
@@ -228,10 +229,7 @@ func (c *cluster) Err() error {
 }
 
 func (c *cluster) Close() error {
-	var errs []error
-	for _, copied := range c.copies {
-		errs = append(errs, copied.Close())
-	}
+	errs := []error{c.copies.Close()}
 	for _, server := range c.servers {
 		if server != nil {
 			errs = append(errs, server.Close())

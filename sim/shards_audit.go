@@ -97,7 +97,7 @@ func (a *shardAudit) digests(ctx context.Context, server containers.Server) (map
 	digests := map[string]string{}
 	return digests, withAdmin(ctx, server.Direct(), func(in admin) error {
 		for _, table := range a.plan.Tables {
-			if _, partitioned := a.plan.Shards.Partition[table.Name]; partitioned && a.copies == nil {
+			if a.copies == nil && !slices.Contains(a.plan.Spec.Shards.Replicate, table.Name) {
 				continue
 			}
 			columns, err := in.columns(table.Name, "extra NOT LIKE '%GENERATED%' AND extra NOT LIKE '%on update%'")
@@ -130,8 +130,8 @@ func (a *shardAudit) gather(ctx context.Context, first admin) error {
 	}
 	for i := 0; err == nil && i < len(a.servers); i++ {
 		err = withAdmin(ctx, a.servers[i].Direct(), func(from admin) error {
-			for _, entry := range a.plan.Spec.Shards.Partition {
-				if err := a.move(entry.Name, entry.Value, i, from, first); err != nil {
+			for _, table := range a.plan.Spec.Shards.Divided() {
+				if err := a.move(table, i, from, first); err != nil {
 					return err
 				}
 			}
@@ -142,7 +142,7 @@ func (a *shardAudit) gather(ctx context.Context, first admin) error {
 }
 
 // move checks where a shard's rows of a table lie, and adds them to the first shard's.
-func (a *shardAudit) move(table, key string, shard int, from, to admin) error {
+func (a *shardAudit) move(table string, shard int, from, to admin) error {
 	// The bytes stay under the smallest max_allowed_packet, even when all are escaped.
 	const chunkBytes, cellBytes = 1 << 20, 16
 	var columns []string
@@ -163,10 +163,14 @@ func (a *shardAudit) move(table, key string, shard int, from, to admin) error {
 		}
 		chunk, size = chunk[:0], 0
 	}
-	list := strings.Join(append([]string{mysql.QuoteName(key)}, columns...), ", ")
-	err := from.scan("SELECT "+list+" FROM "+mysql.QuoteName(table), func(row []scenarios.Value) {
+	key, partitioned := a.plan.Shards.Partition[table]
+	list := append([]string{"NULL"}, columns...)
+	if partitioned {
+		list[0] = mysql.QuoteName(key)
+	}
+	err := from.scan("SELECT "+strings.Join(list, ", ")+" FROM "+mysql.QuoteName(table), func(row []scenarios.Value) {
 		a.rows[shard]++
-		if home, err := a.plan.Shards.Of(row[0]); err != nil || home != shard {
+		if home, err := a.plan.Shards.Of(row[0]); partitioned && (err != nil || home != shard) {
 			violate(&a.placed, 1, "%s.%s=%.80s lies on shard %d", table, key, expression.Text(row[0]), shard+1)
 		}
 		if shard == 0 {

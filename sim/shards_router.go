@@ -23,10 +23,10 @@ type router struct {
 	stop func()
 }
 
-func newRouter(host shard.Host, server containers.Server, plan *scenarios.Plan) *router {
+func newRouter(host shard.Host, servers []containers.Server, plan *scenarios.Plan) *router {
 	r := new(router)
 	var shards []shard.Server
-	for _, member := range members(server) {
+	for _, member := range servers {
 		env := mysql.NewEnv(member.Endpoint()).Prioritize(plan)
 		r.envs, shards = append(r.envs, env), append(shards, shard.MySQL(env))
 	}
@@ -90,7 +90,7 @@ func (r *router) close(ctx context.Context, settle bool) error {
 	if !settle {
 		return nil
 	}
-	// A session that waits for a prepared branch's lock can be killed, but not the other way round.
+	// First, so that no prepare is still under way when recovery looks.
 	var errs []error
 	for _, env := range r.envs {
 		errs = append(errs, env.Close())
@@ -105,6 +105,6 @@ func rehearseOn(ctx context.Context, server containers.Server, plan *scenarios.P
 	}
 	host := mysql.NewEnv(server.Direct())
 	defer host.Close()
-	found, err = workload.Rehearse(ctx, newRouter(host, server, plan), plan, shard.Inspector(mysql.Inspect))
+	found, err = workload.Rehearse(ctx, newRouter(host, members(server), plan), plan, shard.Inspector(mysql.Inspect))
 	return found, mysql.Blame(plan, err)
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/contend-lab/contend/containers"
 	"github.com/contend-lab/contend/containers/probe"
 	"github.com/contend-lab/contend/containers/proc"
-	"github.com/contend-lab/contend/containers/replica"
 	"github.com/contend-lab/contend/offload"
 	"github.com/contend-lab/contend/results"
 	"github.com/contend-lab/contend/scenarios"
@@ -31,7 +30,7 @@ type trial struct {
 
 	server containers.Server
 	// replica is nil unless the plan has one.
-	replica *replica.Replica
+	replica replicas
 	// restored is when the server was ready.
 	restored time.Time
 	// offload is nil unless the job or the analytics use the OLAP store.
@@ -171,7 +170,7 @@ func (t *trial) prepare(ctx context.Context) error {
 	if err := t.replicate(ctx); err != nil {
 		return err
 	}
-	return t.offload.Attach(ctx, t.server.Direct(), t.server.Endpoint())
+	return t.offload.attach(ctx, t.server)
 }
 
 // snapshot takes the daily export, and charges what it cost the primary too.

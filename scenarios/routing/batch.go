@@ -71,12 +71,12 @@ func (b *Batch) Call() (*Route, error) {
 	if b == nil || !b.Local {
 		return nil, errors.New("the router cannot see what a procedure touches, and takes a CALL only in the batch of a job whose key is the partition column")
 	}
-	return &Route{Keys: []Key{{Batch: true}}, Obstacle: "a procedure would run on each with all the keys", Writes: true, Locks: true}, nil
+	return &Route{Keys: []Key{{Batch: true}}, Obstacle: "a procedure would run on each with all the keys", Writes: true, Locks: true, InBatch: true}, nil
 }
 
-// holds reports whether a key is one of the batch's. A nil Batch holds none.
-func (b *Batch) holds(k Key) bool {
-	return b != nil && (k.Batch || k.Name != "" && slices.Contains(b.keys, k.Name))
+// holdsAll reports whether the keys are the batch's. A nil Batch holds none.
+func (b *Batch) holdsAll(keys []Key) bool {
+	return b != nil && !slices.ContainsFunc(keys, func(k Key) bool { return !k.Batch && (k.Name == "" || !slices.Contains(b.keys, k.Name)) })
 }
 
 // namesBatchRows reports whether the values of a column are all from the rows

@@ -137,8 +137,11 @@ func (b *block) source(n *ast.TableSource) *source {
 		b.refuse("%s is not one of the scenario's tables, so the router cannot tell where its rows lie", name.Name.O)
 		s.table = &table{name: name.Name.O}
 	}
-	if s.table.key != nil {
+	if !s.table.replicated() {
 		s.site = b.newSite(s.table)
+	}
+	if s.table.byBatch && b.batch != nil && b.batch.Local {
+		s.site.keys = []Key{{Batch: true}}
 	}
 	for _, c := range s.table.columns {
 		f := field{name: c.name, column: c}

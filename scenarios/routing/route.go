@@ -43,6 +43,8 @@ type Route struct {
 	Merge    Merge
 	// Locks is true of writes too.
 	Writes, Locks bool
+	// InBatch means that it needs no other shard than its batch's.
+	InBatch bool
 	// Follows means that it asks the session about the statement before it.
 	Follows bool
 }
@@ -156,7 +158,7 @@ func (a *analysis) keys(values []ast.ExprNode, lists bool) []Key {
 
 // together reports whether the keys always lie on one shard.
 func (a *analysis) together(keys []Key) bool {
-	return !slices.ContainsFunc(keys, func(k Key) bool { return !a.batch.holds(k) }) ||
+	return a.batch.holdsAll(keys) ||
 		!slices.ContainsFunc(keys, func(k Key) bool { return k.list || k.Batch || k.Name != keys[0].Name || k.Constant != keys[0].Constant })
 }
 
@@ -193,7 +195,7 @@ func (a *analysis) finish(r *Route) error {
 		return len(f.Args) == 0 && slices.Contains([]string{ast.LastInsertId, ast.RowCount, ast.FoundRows}, f.FnName.L)
 	})
 	partitioned := loose(a.sites, nil)
-	copied := slices.IndexFunc(a.written, func(t *table) bool { return t.key == nil })
+	copied := slices.IndexFunc(a.written, (*table).replicated)
 	switch {
 	case copied >= 0 && partitioned != nil:
 		a.refuse("every shard must write the same to the replicated table %s, but each has other rows of %s; read them in a step before", a.written[copied].name, partitioned.name)
@@ -211,9 +213,10 @@ func (a *analysis) finish(r *Route) error {
 			r.Reach = Scattered
 		}
 		if r.Obstacle != "" && (r.Keys == nil || !a.together(r.Keys)) {
-			a.refuse("it may run on several shards, where %s. It would go to one shard if it gave every partition column one value, as in %s = :name", r.Obstacle, partitioned.key.name)
+			a.refuse("it may run on several shards, where %s. It would go to one shard if it gave every partition column the same value, as in WHERE column = :name", r.Obstacle)
 		}
 	}
+	r.InBatch = r.Reach == Anywhere || r.Reach == Keyed && a.batch.holdsAll(r.Keys)
 	return a.refusal
 }
 

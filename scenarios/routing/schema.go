@@ -35,8 +35,10 @@ const (
 type table struct {
 	name    string
 	columns []*column
-	// key is the partition column, or nil if every shard has all the rows.
-	key        *column
+	// key is the partition column, if any.
+	key *column
+	// byBatch means that a row lies on the shard of the batch that wrote it.
+	byBatch    bool
 	references []*ast.Constraint
 }
 
@@ -46,6 +48,9 @@ type column struct {
 	kind            kind
 	unique, counter bool
 }
+
+// replicated reports whether every shard has all the rows.
+func (t *table) replicated() bool { return t.key == nil && !t.byBatch }
 
 func (t *table) column(name string) *column {
 	if i := slices.IndexFunc(t.columns, func(c *column) bool { return strings.EqualFold(c.name, name) }); i >= 0 {
@@ -91,6 +96,10 @@ func (s *Schema) Add(name, ddl, by string) error {
 	s.kind = t.key.kind
 	return nil
 }
+
+// PlaceByBatch makes a table that was added as replicated one in which each
+// batch keeps its rows, and sees only those, on its own shard.
+func (s *Schema) PlaceByBatch(name string) { s.table(name).byBatch = true }
 
 func readTable(name string, create *ast.CreateTableStmt) *table {
 	t := &table{name: name}
@@ -145,7 +154,8 @@ func (s *Schema) CheckReferences(name string) error {
 	child := s.table(name)
 	for _, reference := range child.references {
 		parent := s.table(reference.Refer.Table.Name.O)
-		if parent == nil || parent.key == nil {
+		// Rows that one batch writes lie together.
+		if parent == nil || parent.replicated() || parent.byBatch && !child.replicated() {
 			continue
 		}
 		together := false
@@ -153,7 +163,7 @@ func (s *Schema) CheckReferences(name string) error {
 			together = together || child.key != nil && i < len(reference.Keys) && child.part(reference.Keys[i]) == child.key && parent.part(part) == parent.key
 		}
 		if !together {
-			return fmt.Errorf("its foreign key may point to a row of %s on another shard; partition it by the column that refers to %[1]s.%s, or remove the key", parent.name, parent.key.name)
+			return fmt.Errorf("its foreign key may point to a row of %s on another shard; partition both tables by the columns of that key, or remove it", parent.name)
 		}
 	}
 	return nil

@@ -81,6 +81,13 @@ func (a *analysis) insertion(s *ast.InsertStmt) (obstacle string) {
 		return ""
 	}
 
+	const astray = "its new rows may belong on another shard than the other rows that it touches; give each key a step of its own"
+	if into.table.byBatch {
+		if into.site.keys == nil {
+			a.refuse("%s is placed by batch, so only a batch can add rows to it, in a job whose key is the partition column", into.table.name)
+		}
+		return astray
+	}
 	i := place(into.table.key)
 	if i >= 0 && i < len(q.fields) && q.fields[i].key != nil && !a.starred {
 		q.fields[i].key.followers = append(q.fields[i].key.followers, into.site)
@@ -108,7 +115,7 @@ func (a *analysis) insertion(s *ast.InsertStmt) (obstacle string) {
 	if into.site.keys = a.keys(values, false); into.site.keys == nil || len(values) < len(rows) {
 		a.refuse("the router cannot tell where the new row belongs; give %s.%s as a :name, a constant, or the partition column of a table that it selects from", into.table.name, into.table.key.name)
 	}
-	return "its new rows may belong on another shard than the other rows that it touches; give each key a step of its own"
+	return astray
 }
 
 // unrepeatable names a function whose value would differ from shard to shard, or "".

@@ -24,7 +24,7 @@ type conn struct {
 	transaction
 
 	// The rest is guarded by the router's mutex.
-	// ids holds the session on each shard of the transaction's parts, or 0.
+	// ids holds the session that it last used on each shard, or -1.
 	ids      []int
 	activity activity
 }

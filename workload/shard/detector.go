@@ -108,9 +108,10 @@ func (r *Router) breakOne(s *sessions) bool {
 // place is a session on a shard.
 type place struct{ shard, session int }
 
-// suspects returns those in mid-statement, and whose each session is. It returns
-// none, and no server is asked, unless two that span shards are stuck: a cycle
-// leaves a shard through one of them and comes back through another.
+// suspects returns those in mid-statement and, for each of the router's sessions,
+// which of them it belongs to, or -1. It returns none, and no server is asked,
+// unless two that span shards are stuck: a cycle leaves a shard through one of
+// them and comes back through another.
 func (r *Router) suspects() ([]waiter, map[place]int) {
 	now := r.Now()
 	r.mu.Lock()
@@ -128,8 +129,9 @@ func (r *Router) suspects() ([]waiter, map[place]int) {
 		return nil, nil
 	}
 	places := map[place]int{}
-	for i, w := range waiters {
-		for shard, id := range w.conn.ids {
+	for _, c := range r.conns {
+		i := slices.IndexFunc(waiters, func(w waiter) bool { return w.conn == c })
+		for shard, id := range c.ids {
 			places[place{shard, id}] = i
 		}
 	}
@@ -150,12 +152,24 @@ func (r *Router) readGraph(s *sessions, waiters []waiter, places map[place]int) 
 	})
 	r.noteFailure(s, cmp.Or(errs...))
 	g := graph{waiters: waiters, holders: make([][]int, len(waiters))}
+	holders := map[place][]place{}
 	for shard := range waits {
 		for _, wait := range waits[shard] {
-			from, known := places[place{shard, wait.Waiter}]
-			to, waiting := places[place{shard, wait.Holder}]
-			if known && waiting && waiters[from].shard == shard {
-				g.holders[from] = append(g.holders[from], to)
+			from := place{shard, wait.Waiter}
+			holders[from] = append(holders[from], place{shard, wait.Holder})
+		}
+	}
+	for start, i := range places {
+		if i < 0 || start.shard != waiters[i].shard {
+			continue
+		}
+		// A session that bypasses the router, as an offload consumer does, passes the wait on.
+		seen := map[place]bool{}
+		for queue := slices.Clone(holders[start]); len(queue) > 0; queue = queue[1:] {
+			if holder, ours := places[queue[0]]; ours && holder >= 0 {
+				g.holders[i] = append(g.holders[i], holder)
+			} else if !ours && !seen[queue[0]] {
+				seen[queue[0]], queue = true, append(queue, holders[queue[0]]...)
 			}
 		}
 	}
@@ -204,12 +218,11 @@ func (r *Router) cancelOne(s *sessions, cycle []waiter) bool {
 	r.mu.Unlock()
 
 	err := s.on(victim.shard, func(session Session) error { return session.Cancel(id) })
-	r.noteFailure(s, err)
-	r.mu.Lock()
-	victim.conn.activity.victim, victim.conn.activity.cancelling = err == nil, false
-	r.mu.Unlock()
-	if err == nil {
+	if r.noteFailure(s, err); err == nil {
 		r.noteDeadlock(cycle, victim)
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	victim.conn.activity.victim, victim.conn.activity.cancelling = err == nil, false
 	return err == nil
 }

@@ -3,6 +3,7 @@ package shard
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -54,7 +55,7 @@ func (r *Router) Connect(ctx context.Context) (workload.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{router: r, sessions: sessions, last: -1, ids: make([]int, len(r.servers))}
+	c := &conn{router: r, sessions: sessions, last: -1, ids: slices.Repeat([]int{-1}, len(r.servers))}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.conns = append(r.conns, c)
