@@ -85,7 +85,7 @@ func TestTheWaysOfYieldingCombineWithOffloading(t *testing.T) {
 
 func TestStatementsRunInTheirLevelsResourceGroup(t *testing.T) {
 	const group = "(SELECT resource_group FROM performance_schema.threads WHERE processlist_id = CONNECTION_ID())"
-	plan := smallExpiry(t, "prioritized", "setup=[CREATE TABLE seen (who CHAR(9), name CHAR(64))]",
+	plan := smallExpiry(t, "prioritized", `setup=["CREATE TABLE seen (who CHAR(9), name CHAR(64))"]`,
 		`job.steps=[{sleep: 50ms}, "INSERT INTO seen SELECT 'job', `+group+`"]`,
 		`traffic.transactions.balance.steps=["INSERT INTO seen SELECT 'balance', `+group+`"]`,
 		`traffic.transactions.purchase.steps=["INSERT INTO seen SELECT 'purchase', `+group+`"]`,

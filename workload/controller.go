@@ -3,6 +3,7 @@ package workload
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/contend-lab/contend/results"
@@ -17,9 +18,12 @@ type controller struct {
 	spec      scenarios.AdaptiveSpec
 	job       *scenarios.Job
 	divisible bool
-	// quiet holds the latencies of the requests due between the two times.
+	// quiet holds the latencies of the requests due between the two times, or in one
+	// of the latest long rests. A short baseline may have been lucky, and a target
+	// that the traffic misses on its own would hold the job at a crawl for nothing.
 	quiet             *results.Histogram
 	baseline, trigger time.Duration
+	rests             [][2]time.Duration
 
 	// target is 0 until the first batch.
 	target time.Duration
@@ -43,6 +47,9 @@ const (
 	longestRound  = 2 * time.Second
 	// With these steps the budget rests where about 0.7% of the requests are slow.
 	raise, lower = 1.25, 0.5
+	// At or below quietDuty a rest is long: three times the batch before it.
+	quietDuty = 0.25
+	keptRests = 64
 )
 
 func newController(plan *scenarios.Plan) *controller {
@@ -97,10 +104,9 @@ func (c *controller) begin(now time.Duration, log *decisions) {
 	if c.target = c.spec.P99.Get(); c.target > 0 {
 		reason += results.Number(results.Milliseconds(c.target)) + " ms"
 	} else if c.quiet.Count() == 0 {
-		c.target, reason = never, "the quiet window had no request, so there is no target; set job.adaptive.p99"
+		c.target, reason = never, "the quiet window had no request, so there is no target yet; set job.adaptive.p99"
 	} else {
-		quiet := c.quiet.Quantile(0.99)
-		c.target = max(time.Duration(float64(quiet)*c.spec.Factor), 1)
+		c.aim()
 		reason += fmt.Sprintf("%s ms, %s times the quiet window's", results.Number(results.Milliseconds(c.target)), results.Number(c.spec.Factor))
 	}
 	if !c.divisible {
@@ -110,16 +116,39 @@ func (c *controller) begin(now time.Duration, log *decisions) {
 	c.note(now, "start", reason, log)
 }
 
-func (c *controller) worked(keys int, began, now time.Duration) {
-	if _, _, duty := c.setting(); keys > 0 {
-		c.rested = now + time.Duration(float64(now-began)*(1-duty)/duty)
+// aim sets the target from the quiet requests so far, unless the scenario gives it.
+func (c *controller) aim() {
+	if c.spec.P99 == 0 && c.quiet.Count() > 0 {
+		c.target = max(time.Duration(float64(c.quiet.Quantile(0.99))*c.spec.Factor), 1)
 	}
+}
+
+func (c *controller) worked(keys int, began, now time.Duration) {
+	if keys == 0 {
+		return
+	}
+	_, _, duty := c.setting()
+	c.rested = now + time.Duration(float64(now-began)*(1-duty)/duty)
+	// The first third of a rest is left out, for the requests that queued behind the batch.
+	if duty <= quietDuty {
+		c.rests = append(c.rests[max(0, len(c.rests)-keptRests):], [2]time.Duration{now + (c.rested-now)/3, c.rested})
+	}
+}
+
+// wasQuiet goes by when a request was due, which its own latency cannot bias.
+func (c *controller) wasQuiet(due time.Duration) bool {
+	for _, rest := range slices.Backward(c.rests) {
+		if due >= rest[0] {
+			return due < rest[1]
+		}
+	}
+	return due >= c.baseline && due < c.trigger
 }
 
 // observe counts a request, and reports whether the budget rose.
 func (c *controller) observe(s *sample, active bool, log *decisions) bool {
 	latency := s.finished - s.due
-	if s.due >= c.baseline && s.due < c.trigger && s.outcome == committed {
+	if s.outcome == committed && c.wasQuiet(s.due) {
 		c.quiet.Record(latency)
 	}
 	if c.target == 0 || s.due < c.round {
@@ -151,8 +180,10 @@ func (c *controller) observe(s *sample, active bool, log *decisions) bool {
 	if budget := c.bounded(c.budget * factor); budget != c.budget {
 		c.budget, c.changes = budget, c.changes+1
 		action := map[bool]string{true: "speed up", false: "slow down"}[factor > 1]
-		c.note(s.finished, action, fmt.Sprintf("%d of the last %d requests missed the target", c.slow, c.requests), log)
+		c.note(s.finished, action, fmt.Sprintf("%d of the last %d requests missed the target of %s ms",
+			c.slow, c.requests, results.Number(results.Milliseconds(c.target))), log)
 	}
+	c.aim()
 	c.round, c.requests, c.slow = s.finished, 0, 0
 	return factor > 1
 }

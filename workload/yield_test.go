@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -169,12 +170,32 @@ func TestTheControllerHoldsTheP99AndTheJobFinishes(t *testing.T) {
 			}
 		}
 		m := run(t, "{adaptive: {factor: 2}}").Metrics
-		near(t, m, results.Metrics{"adaptive.target_ms": 2 * m["baseline.traffic.p99_ms"]})
+		if factor := m["adaptive.target_ms"] / m["baseline.traffic.p99_ms"]; factor < 1.8 || factor > 2.4 || m["traffic.p99_ms"] > 1.1*m["adaptive.target_ms"] {
+			t.Errorf("the target is %v times the quiet p99, and the p99 %v ms", factor, m["traffic.p99_ms"])
+		}
 		// No job can meet this target, and it must end all the same.
 		m = run(t, "{adaptive: {p99: 100us, min_batch: 95, min_duty: 0.25}}").Metrics
 		near(t, m, results.Metrics{"job.keys": 50_000, "adaptive.batch_mean": 500.0 / 6})
 		if working := 1 - m["job.throttled_seconds"]/m["job.seconds"]; working > 0.3 {
 			t.Errorf("it was held back only %v of the time", 1-working)
+		}
+	})
+}
+
+func TestALuckyBaselineDoesNotHoldTheJobAtACrawl(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// From the trigger on, one request in 20 is slow whatever the job does.
+		var requests atomic.Int64
+		f := &fake{found: keysUpTo(10_000), serve: func(f *fake, s *scenarios.Statement, _ []scenarios.Value) (time.Duration, Reply, error) {
+			if s.Label == "read.1" && f.Now() > 3*time.Second && requests.Add(1)%20 == 0 {
+				return 10 * time.Millisecond, Reply{}, nil
+			}
+			return 2 * time.Millisecond, Reply{}, nil
+		}}
+		m := beside(t, f, planWith(t, "traffic.rate=400", "traffic.connections=32", anyFind, `job={batch: 200, adaptive: {}, steps: ["DO :keys"]}`), nil).Metrics
+		// At the least duty it would take 40 s.
+		if near(t, m, results.Metrics{"adaptive.target_ms": 15}); m["job.seconds"] > 10 {
+			t.Errorf("the job took %v s", m["job.seconds"])
 		}
 	})
 }

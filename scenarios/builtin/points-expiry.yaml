@@ -267,7 +267,7 @@ variants:
     job:
       pace: 4000
 
-  # The other cures. Each changes one choice of inline-tuned.
+  # The other cures. Each changes one choice of inline-tuned, but for procedure, which changes one of inline.
   throttled:
     description: inline-tuned at a fixed pace.
     extends: inline-tuned
@@ -313,3 +313,96 @@ variants:
     extends: inline-tuned
     server:
       scale: 2
+
+  fail-fast:
+    description: inline-tuned, but a batch skips the customers that a request has locked, and comes back for them.
+    extends: inline-tuned
+    job:
+      fail_fast:
+        claim: SELECT id FROM customers FORCE INDEX (PRIMARY) WHERE id IN (:keys)
+        mode: skip locked
+      # The claim takes the place of the step that locks the customers.
+      steps:
+        - |
+          INSERT INTO expiry_ledger (lot_id, customer_id, points, expired_on)
+          SELECT id, customer_id, remaining, :today FROM lots FORCE INDEX (PRIMARY)
+          WHERE id IN (:lot) AND expires_on <= :today AND remaining > 0
+        - |
+          UPDATE (SELECT customer_id, SUM(remaining) AS points FROM lots FORCE INDEX (PRIMARY)
+                  WHERE id IN (:lot) AND expires_on <= :today AND remaining > 0 GROUP BY customer_id) AS due
+          STRAIGHT_JOIN customers c ON c.id = due.customer_id
+          SET c.balance = c.balance - due.points
+        - sql: UPDATE lots FORCE INDEX (PRIMARY) SET remaining = 0 WHERE id IN (:lot) AND expires_on <= :today AND remaining > 0
+          guard: true
+
+  procedure:
+    description: The legacy job's statements and locks, unchanged, in a stored procedure that takes one round trip a batch.
+    setup:
+      - |
+        CREATE PROCEDURE expire_batch(batch INT, due_keys JSON, today DATE, own_transaction BOOL)
+        BEGIN
+          DECLARE customer, tier, held, due, locked INT;
+          DECLARE expired INT DEFAULT 0;
+          DECLARE word VARCHAR(16);
+          DECLARE finished BOOL DEFAULT FALSE;
+          DECLARE each_key CURSOR FOR SELECT id FROM JSON_TABLE(due_keys, '$[*]' COLUMNS (id INT PATH '$')) AS k;
+          IF own_transaction THEN START TRANSACTION; END IF;
+          SELECT state INTO word FROM expiry_batches WHERE id = batch FOR UPDATE;
+          SELECT COUNT(l.id) INTO locked FROM expiry_batch_items i STRAIGHT_JOIN lots l ON l.customer_id = i.customer_id
+          WHERE i.batch_id = batch FOR UPDATE;
+          OPEN each_key;
+          customers: LOOP
+            BEGIN
+              DECLARE CONTINUE HANDLER FOR NOT FOUND SET finished = TRUE;
+              FETCH each_key INTO customer;
+            END;
+            IF finished THEN LEAVE customers; END IF;
+            SELECT tier_id, balance INTO tier, held FROM customers WHERE id = customer;
+            SELECT name INTO word FROM tiers WHERE id = tier;
+            SELECT COALESCE(SUM(remaining), 0) INTO due FROM lots
+            WHERE customer_id = customer AND expires_on <= today FOR UPDATE;
+            IF due > 0 THEN
+              UPDATE customers SET balance = balance - due WHERE id = customer;
+              SET expired = expired + 1;
+            END IF;
+          END LOOP;
+          CLOSE each_key;
+          INSERT INTO expiry_ledger (lot_id, customer_id, points, expired_on)
+          SELECT l.id, l.customer_id, l.remaining, today
+          FROM JSON_TABLE(due_keys, '$[*]' COLUMNS (id INT PATH '$')) AS k
+          STRAIGHT_JOIN lots l FORCE INDEX (by_customer) ON l.customer_id = k.id
+          WHERE l.expires_on <= today AND l.remaining > 0;
+          UPDATE JSON_TABLE(due_keys, '$[*]' COLUMNS (id INT PATH '$')) AS k
+          STRAIGHT_JOIN lots l FORCE INDEX (by_customer) ON l.customer_id = k.id
+          SET l.remaining = 0 WHERE l.expires_on <= today AND l.remaining > 0;
+          UPDATE expiry_batches SET state = 'done' WHERE id = batch;
+          IF own_transaction THEN COMMIT; END IF;
+          SELECT expired;
+        END
+    job:
+      steps:
+        - sql: CALL expire_batch(:batch, JSON_ARRAY(:keys), :today, :own_transaction)
+          guard: true
+
+  # A purchase only adds a lot that is not due, so it needed its customer's lock for
+  # the balance alone. A redemption must still keep the job off its lots.
+  write-behind:
+    description: inline-tuned, beside purchases that take no lock on the customer and buffer the points for its balance.
+    extends: inline-tuned
+    traffic:
+      write_behind: {every: 250ms}
+      transactions:
+        purchase:
+          steps:
+            - |
+              SELECT (SELECT earn_percent FROM tiers WHERE id = tier_id) AS earn_percent,
+                     (SELECT valid_days FROM tiers WHERE id = tier_id) AS valid_days
+              FROM customers WHERE id = :customer
+            - let:
+                points: int(amount * earn_percent / 100)
+                expires: add_days(today, valid_days)
+            - |
+              INSERT INTO lots (customer_id, earned, remaining, expires_on, receipt)
+              VALUES (:customer, :points, :points, :expires, :receipt)
+            - sql: UPDATE customers SET balance = balance + :points WHERE id = :customer
+              behind: {key: customer, sum: points}
