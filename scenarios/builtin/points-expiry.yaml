@@ -406,3 +406,65 @@ variants:
               VALUES (:customer, :points, :points, :expires, :receipt)
             - sql: UPDATE customers SET balance = balance + :points WHERE id = :customer
               behind: {key: customer, sum: points}
+
+  partitioned:
+    description: inline-tuned on two servers that share one machine, split by customer, with transfers between customers.
+    extends: inline-tuned
+    shards:
+      count: 2
+      partition:
+        customers: id
+        lots: customer_id
+        expiry_ledger: customer_id
+        expiry_batch_items: customer_id
+      replicate: [tiers]
+      by_batch: [expiry_batches]
+    job:
+      workers: 1   # on each shard
+    traffic:
+      transactions:
+        # As on one server, but the write names its customer, or it would go to every shard.
+        redemption:
+          steps:
+            - SELECT balance FROM customers WHERE id = :customer FOR UPDATE
+            - |
+              SELECT id AS lot, remaining FROM lots WHERE customer_id = :customer AND remaining > 0
+              ORDER BY expires_on, id LIMIT 1
+            - when: lot != nil
+              steps:
+                - let:
+                    points: min(wanted, remaining)
+                - |
+                  UPDATE lots SET remaining = remaining - :points, spent = spent + :points
+                  WHERE id = :lot AND customer_id = :customer AND remaining >= :points
+                - sql: UPDATE customers SET balance = balance - :points WHERE id = :customer
+                  when: affected == 1
+
+        # Gives points from the lot that expires last, which keep their date. It locks
+        # the giver first, so two transfers can deadlock, also across shards.
+        transfer:
+          weight: 0.5
+          let:
+            giver: permute(zipf(1, customers, skew), customers)
+            taker: permute(zipf(1, customers, skew), customers)
+            wanted: uniform(10, 100)
+            receipt: uuid()
+          steps:
+            - SELECT balance FROM customers WHERE id = :giver FOR UPDATE
+            - SELECT balance FROM customers WHERE id = :taker FOR UPDATE
+            - |
+              SELECT id AS lot, remaining, expires_on FROM lots
+              WHERE customer_id = :giver AND remaining > 0 AND expires_on > :today
+              ORDER BY expires_on DESC, id LIMIT 1
+            - when: lot != nil
+              steps:
+                - let:
+                    points: min(wanted, remaining)
+                - |
+                  UPDATE lots SET remaining = remaining - :points, earned = earned - :points
+                  WHERE id = :lot AND customer_id = :giver
+                - UPDATE customers SET balance = balance - :points WHERE id = :giver
+                - |
+                  INSERT INTO lots (customer_id, earned, remaining, expires_on, receipt)
+                  VALUES (:taker, :points, :points, :expires_on, :receipt)
+                - UPDATE customers SET balance = balance + :points WHERE id = :taker
