@@ -39,6 +39,8 @@ type Lab struct {
 	Progress Progress
 	// Faults are injected into the offload path.
 	Faults []string
+
+	ahead ahead
 }
 
 // Experiment is a comparison of variants.
@@ -80,10 +82,19 @@ func Conclude(ctx context.Context, err error, result *results.Result, save func(
 
 // Prepare rehearses every plan, and describes the machine and the variants in the result.
 func (l *Lab) Prepare(ctx context.Context, plans []*scenarios.Plan, result *results.Result) error {
+	defer l.ahead.abandon()
+	return l.prepare(ctx, plans, nil, result)
+}
+
+// prepare is Prepare for a caller that will next need a server for then.
+func (l *Lab) prepare(ctx context.Context, plans []*scenarios.Plan, then *scenarios.Plan, result *results.Result) error {
 	first := plans[0].Spec
 	result.Format, result.Scenario, result.Description, result.Seed = results.Format, first.Name, first.Description, first.Seed
 	describeMachine(&result.Environment, l.Backend.Info())
-	for _, plan := range plans {
+	for i, plan := range plans {
+		if l.ahead.next = then; i+1 < len(plans) {
+			l.ahead.next = plans[i+1]
+		}
 		variant, err := NewVariant(plan)
 		if err != nil {
 			return err
@@ -103,27 +114,35 @@ func (l *Lab) Prepare(ctx context.Context, plans []*scenarios.Plan, result *resu
 }
 
 func (l *Lab) run(ctx context.Context, e Experiment, result *results.Result) error {
-	if err := l.Prepare(ctx, e.Plans, result); err != nil {
+	defer l.ahead.abandon()
+	var order []int
+	for round := 1; round <= e.Trials; round++ {
+		order = append(order, rand.New(rand.NewPCG(e.Plans[0].Spec.Seed, uint64(round))).Perm(len(e.Plans))...)
+	}
+	planAt := func(n int) *scenarios.Plan {
+		if n < len(order) {
+			return e.Plans[order[n]]
+		}
+		return nil
+	}
+	if err := l.prepare(ctx, e.Plans, planAt(0), result); err != nil {
 		return err
 	}
-	order, total := 0, e.Trials*len(e.Plans)
-	for round := 1; round <= e.Trials; round++ {
-		for _, i := range rand.New(rand.NewPCG(result.Seed, uint64(round))).Perm(len(e.Plans)) {
-			order++
-			label := fmt.Sprintf("trial %d/%d %s", order, total, e.Plans[i].Variant)
-			variant := &result.Variants[i]
-			trial, err := l.trial(ctx, e.Plans[i], round, label, &variant.Architecture)
-			if err != nil {
-				return fmt.Errorf("%s: %w", label, err)
-			}
-			trial.Order = order
-			variant.Trials = append(variant.Trials, trial)
-			if err := e.Save(result); err != nil {
-				variant.Trials = variant.Trials[:len(variant.Trials)-1]
-				return fmt.Errorf("saving %s: %w", label, err)
-			}
-			l.Progress.Line(label + ": " + headline(trial))
+	for n, i := range order {
+		label := fmt.Sprintf("trial %d/%d %s", n+1, len(order), e.Plans[i].Variant)
+		variant := &result.Variants[i]
+		l.ahead.next = planAt(n + 1)
+		trial, err := l.trial(ctx, e.Plans[i], n/len(e.Plans)+1, label, &variant.Architecture)
+		if err != nil {
+			return fmt.Errorf("%s: %w", label, err)
 		}
+		trial.Order = n + 1
+		variant.Trials = append(variant.Trials, trial)
+		if err := e.Save(result); err != nil {
+			variant.Trials = variant.Trials[:len(variant.Trials)-1]
+			return fmt.Errorf("saving %s: %w", label, err)
+		}
+		l.Progress.Line(label + ": " + headline(trial))
 	}
 	return nil
 }

@@ -25,6 +25,7 @@ func (l *Lab) Rehearse(ctx context.Context, plan *scenarios.Plan) (facts contain
 		}
 		defer replica.Close()
 	}
+	l.overlap(ctx, server)
 	l.Progress.Status("checking the SQL of " + plan.Variant)
 	if offloads(plan) {
 		if err := verifyOffload(ctx, server, plan); err != nil {

@@ -51,8 +51,8 @@ func refuseShards(plan *scenarios.Plan) error {
 	return plan.Errorf([]string{"shards"}, "this command works on one server, and the variant has shards; choose a variant without them")
 }
 
-// start gives a server, or a cluster, with a plan's shape and fresh data.
-func (l *Lab) start(ctx context.Context, plan *scenarios.Plan) (containers.Server, error) {
+// launch starts a server, or a cluster, with a plan's shape and fresh data.
+func (l *Lab) launch(ctx context.Context, plan *scenarios.Plan) (containers.Server, error) {
 	if plan.Shards == nil {
 		return StartServer(ctx, l.Backend, plan, l.Progress)
 	}

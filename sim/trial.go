@@ -121,6 +121,7 @@ func (t *trial) run(ctx context.Context) error {
 		return err
 	}
 	t.status("audit")
+	t.lab.overlap(ctx, t.server)
 	if cluster, ok := t.server.(*cluster); ok {
 		return cluster.audit(ctx, &t.out)
 	}
@@ -135,10 +136,12 @@ func (t *trial) run(ctx context.Context) error {
 func (t *trial) prepare(ctx context.Context) error {
 	restore := func() (fits bool, err error) {
 		t.status("restoring")
+		began := time.Now()
 		if t.server, err = t.lab.start(ctx, t.plan); err != nil {
 			return false, err
 		}
 		t.restored = time.Now()
+		t.out.Metrics["lab.restore_seconds"] += t.restored.Sub(began).Seconds()
 		t.status("warming")
 		return warm(ctx, t.server, t.plan)
 	}
