@@ -3,7 +3,7 @@
 # Programs that scripts/need.sh installs for this checkout alone come first.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build demo test lint
+.PHONY: build demo bench test lint
 
 build:
 	go build -o bin/contend ./cmd/contend
@@ -11,6 +11,12 @@ build:
 demo: build
 	scripts/need.sh server
 	bin/contend run points-expiry --out contend-results/demo
+
+# make bench BENCH='-repeats 1 load archive' runs a part; BENCH=-help lists the parts.
+bench: build
+	scripts/need.sh conda sysbench pt-archiver
+	go build -o bin/bench ./cmd/bench
+	bin/bench $(BENCH)
 
 # The race detector slows a load generator until its trials are invalid, so it
 # gets every test that needs no server, and those of the servers' own shared state.

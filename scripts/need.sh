@@ -2,7 +2,7 @@
 # need.sh WHAT... installs each of these unless it is there already:
 #   server          any MySQL or MariaDB that contend can find or fetch
 #   conda           micromamba, with which the tests fetch MySQL and other programs
-#   mariadb, docker, chromium, java
+#   mariadb, docker, chromium, java, sysbench, pt-archiver
 #   golangci-lint   the pinned version, into .tools/bin
 set -eu
 
@@ -87,6 +87,14 @@ need_chromium() {
 
 need_java() {
 	java -version >/dev/null 2>&1 || install default-jre-headless java-21-openjdk-headless openjdk@21
+}
+
+need_sysbench() {
+	have sysbench || install sysbench sysbench sysbench
+}
+
+need_pt_archiver() {
+	have pt-archiver || install percona-toolkit percona-toolkit percona-toolkit
 }
 
 need_golangci_lint() {
