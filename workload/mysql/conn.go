@@ -75,6 +75,9 @@ func (e *Env) open(ctx context.Context, adjust ...func(*mysqldriver.Config)) (*c
 	config.DialFunc = func(dialing context.Context, network, address string) (net.Conn, error) {
 		socket, err := new(net.Dialer).DialContext(dialing, network, address)
 		if err == nil {
+			socket, err = lean(socket)
+		}
+		if err == nil {
 			c.release = context.AfterFunc(ctx, func() { _ = socket.Close() })
 		}
 		return socket, err
