@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/google/uuid"
 )
@@ -150,22 +151,22 @@ func weighted(a arguments) Value {
 func fill(random *rand.Rand, pattern string) string {
 	out := []byte(pattern)
 	// One draw, read as a fraction, yields eight symbols with no bias worth the name.
-	var fraction uint64
-	for i, c := range out {
-		if i%8 == 0 {
-			fraction = random.Uint64() >> 5
+	for group := range slices.Chunk(out, 8) {
+		fraction := random.Uint64() >> 5
+		for i, c := range group {
+			switch c {
+			case '#':
+				fraction *= 10
+				group[i] = '0' + byte(fraction>>59)
+			case '@':
+				fraction *= 26
+				group[i] = 'a' + byte(fraction>>59)
+			}
+			fraction &= 1<<59 - 1
 		}
-		switch c {
-		case '#':
-			fraction *= 10
-			out[i] = '0' + byte(fraction>>59)
-		case '@':
-			fraction *= 26
-			out[i] = 'a' + byte(fraction>>59)
-		}
-		fraction &= 1<<59 - 1
 	}
-	return string(out)
+	// Nothing else holds the bytes.
+	return unsafe.String(unsafe.SliceData(out), len(out))
 }
 
 func newUUID(a arguments) uuid.UUID {

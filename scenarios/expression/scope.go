@@ -3,6 +3,7 @@ package expression
 import (
 	"hash/fnv"
 	"math/rand/v2"
+	"reflect"
 
 	"github.com/expr-lang/expr/vm"
 )
@@ -18,7 +19,8 @@ type Constant struct {
 // concurrent use: each worker keeps its own and resets it.
 type Scope struct {
 	constants map[string]Constant
-	// visible is what expressions see; exact overrides it for SQL.
+	// visible is what expressions see. exact overrides it for SQL, and is mostly
+	// empty, which makes it free to search.
 	visible map[string]any
 	exact   map[string]Value
 	changed []string
@@ -38,16 +40,25 @@ func NewScope(seed uint64, constants map[string]Constant) *Scope {
 	s.random = rand.New(&s.source)
 	s.visible = map[string]any{scopeName: s}
 	for name, c := range constants {
-		s.visible[name], s.exact[name] = c.Computed, c.SQL
+		s.restore(name, c)
 	}
 	return s
+}
+
+func (s *Scope) restore(name string, c Constant) {
+	s.visible[name] = c.Computed
+	if reflect.DeepEqual(c.Computed, c.SQL) {
+		delete(s.exact, name)
+	} else {
+		s.exact[name] = c.SQL
+	}
 }
 
 // Reset forgets all variables, and moves to an index in every random stream.
 func (s *Scope) Reset(index uint64) {
 	for _, name := range s.changed {
 		if c, ok := s.constants[name]; ok {
-			s.visible[name], s.exact[name] = c.Computed, c.SQL
+			s.restore(name, c)
 		} else {
 			delete(s.visible, name)
 			delete(s.exact, name)
@@ -65,16 +76,18 @@ func (s *Scope) Seek(index uint64) { s.index = index }
 
 // Set gives a variable a value until the next Reset.
 func (s *Scope) Set(name string, v Value) {
-	_, wasSet := s.visible[name]
-	if _, constant := s.constants[name]; !wasSet || constant {
-		s.changed = append(s.changed, name)
-	}
+	known := len(s.visible)
 	if d, ok := v.(Decimal); ok {
 		s.visible[name], s.exact[name] = d.number(), v
-		return
+	} else {
+		s.visible[name] = v
+		delete(s.exact, name)
 	}
-	s.visible[name] = v
-	delete(s.exact, name)
+	if len(s.visible) > known {
+		s.changed = append(s.changed, name)
+	} else if _, constant := s.constants[name]; constant {
+		s.changed = append(s.changed, name)
+	}
 }
 
 // Get returns a variable as SQL should receive it.

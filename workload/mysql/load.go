@@ -3,11 +3,11 @@ package mysql
 import (
 	"context"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 
 	mysqldriver "github.com/go-sql-driver/mysql"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/contend-lab/contend/containers"
 	"github.com/contend-lab/contend/scenarios"
@@ -46,8 +46,17 @@ func Load(ctx context.Context, endpoint containers.Endpoint, plan *scenarios.Pla
 			return err
 		}
 	}
-	for _, t := range targets {
-		if err := l.fill(ctx, c, t); err != nil {
+	// A trigger may use the tables before its own, and only then does their order matter.
+	triggers, err := c.texts("SELECT 1 FROM information_schema.triggers WHERE trigger_schema = DATABASE() LIMIT 1")
+	if err != nil {
+		return err
+	}
+	together := max(1, len(targets))
+	if len(triggers) > 0 {
+		together = 1
+	}
+	for tables := range slices.Chunk(targets, together) {
+		if err := l.fill(ctx, c, tables); err != nil {
 			return err
 		}
 	}
@@ -101,24 +110,40 @@ func (c *conn) analyze(plan *scenarios.Plan) error {
 	return nil
 }
 
-func (l *loader) fill(ctx context.Context, c *conn, t *target) error {
-	if t.Rows == 0 {
-		return nil
+// stretch is consecutive rows of a table. One connection stores them all, so
+// that it appends to pages of its own.
+type stretch struct {
+	table       *target
+	first, last int64
+}
+
+func (l *loader) fill(ctx context.Context, c *conn, tables []*target) error {
+	// Twice the cores, since each stream is by turns generating and waiting for its commit.
+	streams := int64(min(2*runtime.NumCPU(), 16))
+	var stretches []stretch
+	var rebuilds []string
+	for _, t := range tables {
+		rebuild, err := c.deferIndexes(t.Table)
+		if err != nil {
+			return err
+		}
+		if rebuild != "" {
+			rebuilds = append(rebuilds, rebuild)
+		}
+		n := min(streams, (t.Rows+rowsPerStream-1)/rowsPerStream)
+		for i := range n {
+			stretches = append(stretches, stretch{t, t.Rows*i/n + 1, t.Rows * (i + 1) / n})
+		}
 	}
-	rebuild, err := c.deferIndexes(t.Table)
-	if err != nil {
+	if err := share(ctx, int(streams), len(stretches), l.open, func(c *conn, i int) error { return l.stream(c, stretches[i]) }); err != nil {
 		return err
 	}
-	streams := min(int64(max(2, min(runtime.NumCPU(), 16))), (t.Rows+rowsPerStream-1)/rowsPerStream)
-	group, ctx := errgroup.WithContext(ctx)
-	for i := range streams {
-		// Each stream takes one stretch, so that it appends to its own pages.
-		group.Go(func() error { return l.stream(ctx, t, t.Rows*i/streams+1, t.Rows*(i+1)/streams) })
+	for _, rebuild := range rebuilds {
+		if err := c.command(rebuild); err != nil {
+			return err
+		}
 	}
-	if err := group.Wait(); err != nil || rebuild == "" {
-		return err
-	}
-	return c.command(rebuild)
+	return nil
 }
 
 // deferIndexes drops a large table's plain secondary indexes, and returns the

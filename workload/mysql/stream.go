@@ -3,7 +3,6 @@ package mysql
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"database/sql/driver"
 	"encoding/hex"
 	"fmt"
@@ -29,19 +28,15 @@ type chunk struct {
 	text        []byte
 }
 
-// stream generates and stores rows first..last on a connection of its own.
-func (l *loader) stream(ctx context.Context, t *target, first, last int64) error {
-	c, err := l.open(ctx)
-	if err != nil {
-		return err
-	}
-	defer c.Close()
+// stream generates and stores a stretch.
+func (l *loader) stream(c *conn, s stretch) error {
+	t := s.table
 	scope := l.plan.NewScope(l.plan.Spec.Seed)
 	row := make([]scenarios.Value, len(t.fields))
 	var k chunk
-	for n := first; n <= last; {
+	for n := s.first; n <= s.last; {
 		k = chunk{first: n, text: k.text[:0]}
-		for ; n <= last && len(k.text) < chunkBytes; n++ {
+		for ; n <= s.last && len(k.text) < chunkBytes; n++ {
 			row[len(row)-1] = int(n)
 			if err := l.plan.Row(t.Table, scope, n, row); err != nil {
 				return err
@@ -90,13 +85,18 @@ func (t *target) appendRow(out []byte, row []scenarios.Value) []byte {
 		case v == nil:
 		case t.fields[i].hex:
 			out = hex.AppendEncode(out[:start], slices.Clone(cell))
-		case bytes.ContainsAny(cell, "\\\t\n"):
+		case needsEscapes(cell):
 			out = append(out[:start], strings.NewReplacer(`\`, `\\`, "\t", `\t`, "\n", `\n`).Replace(string(cell))...)
 		}
 		out = append(out, '\t')
 	}
 	out[len(out)-1] = '\n'
 	return out
+}
+
+// needsEscapes searches three times, which on long text is far quicker than bytes.ContainsAny.
+func needsEscapes(cell []byte) bool {
+	return bytes.IndexByte(cell, '\\') >= 0 || bytes.IndexByte(cell, '\t') >= 0 || bytes.IndexByte(cell, '\n') >= 0
 }
 
 // store loads a chunk. LOAD DATA LOCAL turns duplicates and bad values into
@@ -158,13 +158,16 @@ func (c *conn) insert(t *target, k chunk) (driver.Result, error) {
 		names, marks = append(names, QuoteName(f.name)), append(marks, fmt.Sprintf(cmp.Or(f.convert, "%s"), "?"))
 	}
 	unescape := strings.NewReplacer(`\\`, `\`, `\t`, "\t", `\n`, "\n")
-	var values []driver.Value
+	values := make([]driver.Value, 0, int(k.rows)*len(t.fields))
 	for line := range strings.Lines(string(k.text)) {
 		for cell := range strings.SplitSeq(strings.TrimSuffix(line, "\n"), "\t") {
-			if cell == `\N` {
+			switch {
+			case cell == `\N`:
 				values = append(values, nil)
-			} else {
+			case strings.Contains(cell, `\`):
 				values = append(values, unescape.Replace(cell))
+			default:
+				values = append(values, cell)
 			}
 		}
 	}
