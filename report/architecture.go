@@ -26,8 +26,9 @@ type diagram struct {
 	Feed []string
 	// Analytic is nil without analytical queries. Its boxes are among Boxes.
 	Analytic *analyticPath
-	// Differences from the baseline, whose own diagram has none.
+	// Differences from the baseline, whose own diagram has none, or from the variant that Against names.
 	Differences []compare.Difference
+	Against     string
 	IsBaseline  bool
 	// Plan lists differences that the architecture does not show, such as a
 	// table's, where there are no others.
@@ -45,12 +46,14 @@ type box struct {
 
 // Diagrams draws each variant whose architecture was stored.
 func (s *study) Diagrams() []diagram {
-	base := &variant{Variant: s.Result.Variants[0]}
-	baseBoxes, _ := boxes(base.Architecture)
 	described := filter(s.Variants, func(v *variant) bool { return len(choices(v.Architecture)) > 0 })
 	return each(described, func(v *variant) diagram {
-		a := v.Architecture
-		d := diagram{Variant: v, Feed: feed(a), IsBaseline: v.Name == base.Name}
+		a, base := v.Architecture, s.reference(v)
+		baseBoxes, _ := boxes(base.Architecture)
+		d := diagram{Variant: v, Feed: feed(a), IsBaseline: v == base}
+		if base != s.first() {
+			d.Against = base.Name
+		}
 		d.Boxes, d.Arrows = boxes(a)
 		for i := range d.Boxes {
 			d.Boxes[i].Differs = !d.Boxes[i].among(baseBoxes)
@@ -142,6 +145,9 @@ func jobBoxes(a results.Architecture) []box {
 	search := boxAt(rightColumn, 1, "Find the keys", "on the "+a.FindOn)
 	if a.FindOn == "olap" {
 		search = boxAt(rightColumn, 1, "Find the keys", "in the OLAP store", a.Engine)
+	}
+	if a.FindOn == "primary" && a.Shards > 1 {
+		search = boxAt(rightColumn, 1, "Find the keys", "on every shard")
 	}
 	carrier := "kept in memory"
 	switch {

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -87,7 +88,7 @@ func cureChoices(a results.Architecture) map[string]string {
 // those with only some of its cures, the one that differs least. Against the
 // baseline, a cure would get the credit for all the tuning beneath it.
 func (s *study) reference(v *variant) *variant {
-	best, fewest := s.Baseline, len(differences(s.Baseline, v))
+	best, fewest := s.first(), len(differences(s.first(), v))
 	for _, stored := range s.Result.Variants {
 		other := named(s.Ranked, stored.Name)
 		if other == nil || len(curesOf(other.Architecture)) >= len(curesOf(v.Architecture)) ||
@@ -137,7 +138,9 @@ func (s *study) evidence(v *variant) string {
 			said = append(said, heading(k.title)+": "+strings.Join(phrases, ", ")+".")
 		}
 	}
-	said = append(said, s.phrases(v, onAverage("The job was held back for %s.", "job.throttled_seconds"))...)
+	if held, ok := s.mean(v, "job.throttled_seconds"); ok {
+		said = append(said, "Work that was ready was held back for "+results.UnitSeconds.Format(math.Round(held*1000)/1000)+".")
+	}
 	if groups := v.Values("admission.resource_groups"); slices.Contains(groups, 0) {
 		said = append(said, "CPU priority was not enforced.")
 	}

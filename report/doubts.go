@@ -56,6 +56,12 @@ func (s *study) doubts() []string {
 		bound, ok := v.SLO["traffic.p99_ms"]
 		return ok && slices.ContainsFunc(v.Values("baseline.traffic.p99_ms"), func(p99 float64) bool { return p99 > bound })
 	})
+	if quiet := slices.Sorted(slices.Values(s.values("baseline.traffic.p99_ms"))); len(quiet) > 0 && s.has("harm.slow_requests") {
+		about(fmt.Sprintf("the quiet window was over %d times as slow as this run's usual one, which hides extra slow requests and may improve the rank.", unsteady), func(v *variant) bool {
+			p99, _ := s.mean(v, "baseline.traffic.p99_ms")
+			return p99 > unsteady*quiet[len(quiet)/2]
+		})
+	}
 	doubts = append(doubts, s.Warnings...)
 	for _, rule := range s.Environment.Unenforced {
 		add("Not enforced here: %s", rule)

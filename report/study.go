@@ -109,6 +109,14 @@ func (v *variant) standing() results.Standing { return results.WorstStanding(v.C
 // offloads reports whether the job finds its keys in the OLAP store.
 func (v *variant) offloads() bool { return v.Architecture.FindOn == "olap" }
 
+// first is the baseline, even if it cannot be ranked.
+func (s *study) first() *variant {
+	if s.Baseline != nil {
+		return s.Baseline
+	}
+	return s.Variants[len(s.Ranked)]
+}
+
 // crowded reports whether there are too many variants to take in without a ranking.
 func (s *study) crowded() bool { return len(s.Ranked) > spelledOut }
 

@@ -159,7 +159,7 @@ func (s *study) ranking() []statement {
 		e, _ := s.effect(v, first, by[0])
 		return v.boundsNotKept() == first.boundsNotKept() && v.lostBeyondFew() == first.lostBeyondFew() && e.tone != better
 	})
-	text := "The order is by the SLO, then by losing at most " + percent(results.FewLost) + " of the requests, then by " + by[0].Label + "; it weighs no price."
+	text := s.Ranking() + " The rank weighs no price."
 	if len(level) == 0 {
 		return []statement{{Lead: first.Name + " ranks first.", Text: text}}
 	}

@@ -74,7 +74,17 @@ func describeCures(plan *scenarios.Plan) map[results.Cure][]string {
 }
 
 func describeShards(spec scenarios.ShardsSpec) []string {
-	return []string{english.Plural(spec.Count, "shard", "")}
+	phrases := []string{english.Plural(spec.Count, "shard", ""), "no deadlock detector"}
+	if spec.Detector {
+		phrases[1] = "deadlock detector"
+	}
+	if spec.Copies > 1 {
+		phrases = append(phrases, fmt.Sprintf("%d copies of each row", spec.Copies))
+	}
+	if spec.Hardware == scenarios.HardwareShared {
+		phrases = append(phrases, "sharing one server's hardware")
+	}
+	return phrases
 }
 
 // describeCycle gives the range and the length of the traffic's curve, if it has one.
