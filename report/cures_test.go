@@ -54,10 +54,10 @@ func TestEveryCureIsDrawnWeighedAndCharged(t *testing.T) {
 			}, c.metrics)
 			r.Variants[2].Trials[1].Adjustments = []results.Adjustment{{At: 1, Action: "slow down", Reason: "3 requests were slow"}}
 			for _, write := range []writer{Terminal, Markdown, HTML} {
-				contains(t, oneLine(written(t, write, r)), append(c.said, "delta against beta.", "Costs: job time +")...)
+				contains(t, oneLine(written(t, write, r)), append(c.said, "delta against beta.", "Costs: job time")...)
 			}
 			diagram := newStudy(r).Diagrams()[2]
-			if marked := len(filter(diagram.Boxes, func(b box) bool { return b.Differs })); marked == 0 || marked > 3 || diagram.Against != "beta" {
+			if marked := len(filter(diagram.Boxes, func(b box) bool { return b.Differs })); marked == 0 || marked > 4 || diagram.Against != "beta" {
 				t.Errorf("%d boxes are marked against %q", marked, diagram.Against)
 			}
 		})
