@@ -3,7 +3,6 @@ package workload
 import (
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/contend-lab/contend/results"
@@ -18,12 +17,12 @@ type controller struct {
 	spec      scenarios.AdaptiveSpec
 	job       *scenarios.Job
 	divisible bool
-	// quiet holds the latencies of the requests due between the two times, or in one
-	// of the latest long rests. A short baseline may have been lucky, and a target
-	// that the traffic misses on its own would hold the job at a crawl for nothing.
-	quiet             *results.Histogram
+	// quiet holds the latencies of the requests due between the two times, and of those
+	// beside which the job was all but idle: a short baseline may have been lucky, and a
+	// target that the traffic misses on its own would hold the job at a crawl for nothing.
+	// It may also have been unlucky, so alternate seconds go into two halves, and the better counts.
+	quiet             [2]*results.Histogram
 	baseline, trigger time.Duration
-	rests             [][2]time.Duration
 
 	// target is 0 until the first batch.
 	target time.Duration
@@ -35,6 +34,8 @@ type controller struct {
 	requests, slow int
 	// rested is when the pause after the last batch ends.
 	rested time.Duration
+	// took holds the times of the last two batches.
+	took [2]time.Duration
 
 	changes, batches, keys int
 	sizes                  []results.Point
@@ -47,13 +48,15 @@ const (
 	longestRound  = 2 * time.Second
 	// With these steps the budget rests where about 0.7% of the requests are slow.
 	raise, lower = 1.25, 0.5
-	// At or below quietDuty a rest is long: three times the batch before it.
-	quietDuty = 0.25
-	keptRests = 64
+	// At or below quietDuty the job is all but idle.
+	quietDuty = 0.15
+	// settling passes after a slow-down before the next round, so that one stall counts once.
+	settling = 50 * time.Millisecond
 )
 
 func newController(plan *scenarios.Plan) *controller {
-	c := &controller{spec: *plan.Job.Yield.Adaptive, job: plan.Job, divisible: plan.Job.Divisible(), quiet: results.NewHistogram(2), climbing: true}
+	c := &controller{spec: *plan.Job.Yield.Adaptive, job: plan.Job, divisible: plan.Job.Divisible(), climbing: true}
+	c.quiet = [2]*results.Histogram{results.NewHistogram(2), results.NewHistogram(2)}
 	c.baseline, c.trigger = Timeline(plan.Spec)
 	c.budget = c.bounded(float64(min(c.spec.MinBatch, c.job.Batch)))
 	return c
@@ -103,10 +106,9 @@ func (c *controller) begin(now time.Duration, log *decisions) {
 	reason := "the target is a p99 of "
 	if c.target = c.spec.P99.Get(); c.target > 0 {
 		reason += results.Number(results.Milliseconds(c.target)) + " ms"
-	} else if c.quiet.Count() == 0 {
-		c.target, reason = never, "the quiet window had no request, so there is no target yet; set job.adaptive.p99"
+	} else if c.aim(); c.target == never {
+		reason = "the quiet window had no request, so there is no target yet; set job.adaptive.p99"
 	} else {
-		c.aim()
 		reason += fmt.Sprintf("%s ms, %s times the quiet window's", results.Number(results.Milliseconds(c.target)), results.Number(c.spec.Factor))
 	}
 	if !c.divisible {
@@ -118,38 +120,39 @@ func (c *controller) begin(now time.Duration, log *decisions) {
 
 // aim sets the target from the quiet requests so far, unless the scenario gives it.
 func (c *controller) aim() {
-	if c.spec.P99 == 0 && c.quiet.Count() > 0 {
-		c.target = max(time.Duration(float64(c.quiet.Quantile(0.99))*c.spec.Factor), 1)
+	if c.spec.P99 > 0 {
+		return
+	}
+	c.target = never
+	for _, half := range c.quiet {
+		if half.Count() > 0 && 4*half.Count() >= c.quiet[0].Count()+c.quiet[1].Count() {
+			c.target = min(c.target, max(time.Duration(float64(half.Quantile(0.99))*c.spec.Factor), 1))
+		}
 	}
 }
 
 func (c *controller) worked(keys int, began, now time.Duration) {
-	if keys == 0 {
-		return
-	}
-	_, _, duty := c.setting()
-	c.rested = now + time.Duration(float64(now-began)*(1-duty)/duty)
-	// The first third of a rest is left out, for the requests that queued behind the batch.
-	if duty <= quietDuty {
-		c.rests = append(c.rests[max(0, len(c.rests)-keptRests):], [2]time.Duration{now + (c.rested-now)/3, c.rested})
+	if keys > 0 {
+		_, _, duty := c.setting()
+		c.took = [2]time.Duration{c.took[1], now - began}
+		c.rested = now + time.Duration(float64(now-began)*(1-duty)/duty)
 	}
 }
 
-// wasQuiet goes by when a request was due, which its own latency cannot bias.
+// wasQuiet reports whether the job cannot have made a request that was due then miss the target.
 func (c *controller) wasQuiet(due time.Duration) bool {
-	for _, rest := range slices.Backward(c.rests) {
-		if due >= rest[0] {
-			return due < rest[1]
-		}
+	if due < c.trigger {
+		return due >= c.baseline
 	}
-	return due >= c.baseline && due < c.trigger
+	_, _, duty := c.setting()
+	return duty <= quietDuty && min(c.took[0], c.took[1]) < c.target/2
 }
 
 // observe counts a request, and reports whether the budget rose.
 func (c *controller) observe(s *sample, active bool, log *decisions) bool {
 	latency := s.finished - s.due
 	if s.outcome == committed && c.wasQuiet(s.due) {
-		c.quiet.Record(latency)
+		c.quiet[s.due/time.Second%2].Record(latency)
 	}
 	if c.target == 0 || s.due < c.round {
 		return false
@@ -184,7 +187,9 @@ func (c *controller) observe(s *sample, active bool, log *decisions) bool {
 			c.slow, c.requests, results.Number(results.Milliseconds(c.target))), log)
 	}
 	c.aim()
-	c.round, c.requests, c.slow = s.finished, 0, 0
+	if c.round, c.requests, c.slow = s.finished, 0, 0; factor < 1 {
+		c.round += settling
+	}
 	return factor > 1
 }
 

@@ -170,7 +170,7 @@ func TestTheControllerHoldsTheP99AndTheJobFinishes(t *testing.T) {
 			}
 		}
 		m := run(t, "{adaptive: {factor: 2}}").Metrics
-		if factor := m["adaptive.target_ms"] / m["baseline.traffic.p99_ms"]; factor < 1.8 || factor > 2.4 || m["traffic.p99_ms"] > 1.1*m["adaptive.target_ms"] {
+		if factor := m["adaptive.target_ms"] / m["baseline.traffic.p99_ms"]; factor < 1.5 || factor > 2.4 || m["traffic.p99_ms"] > 1.1*m["adaptive.target_ms"] {
 			t.Errorf("the target is %v times the quiet p99, and the p99 %v ms", factor, m["traffic.p99_ms"])
 		}
 		// No job can meet this target, and it must end all the same.
@@ -190,12 +190,47 @@ func TestALuckyBaselineDoesNotHoldTheJobAtACrawl(t *testing.T) {
 			if s.Label == "read.1" && f.Now() > 3*time.Second && requests.Add(1)%20 == 0 {
 				return 10 * time.Millisecond, Reply{}, nil
 			}
+			if s.Label == "read.1" {
+				return 3 * time.Millisecond, Reply{}, nil
+			}
 			return 2 * time.Millisecond, Reply{}, nil
 		}}
 		m := beside(t, f, planWith(t, "traffic.rate=400", "traffic.connections=32", anyFind, `job={batch: 200, adaptive: {}, steps: ["DO :keys"]}`), nil).Metrics
 		// At the least duty it would take 40 s.
 		if near(t, m, results.Metrics{"adaptive.target_ms": 15}); m["job.seconds"] > 10 {
 			t.Errorf("the job took %v s", m["job.seconds"])
+		}
+	})
+}
+
+func TestOneStallInTheBaselineDoesNotLoosenTheTarget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := &fake{found: keysUpTo(100), serve: func(f *fake, _ *scenarios.Statement, _ []scenarios.Value) (time.Duration, Reply, error) {
+			if left := 1500*time.Millisecond - f.Now(); left > 0 && left < 200*time.Millisecond {
+				return left, Reply{}, nil
+			}
+			return 2 * time.Millisecond, Reply{}, nil
+		}}
+		m := beside(t, f, planWith(t, anyFind, `job={adaptive: {}, steps: ["DO :keys"]}`), nil).Metrics
+		if near(t, m, results.Metrics{"adaptive.target_ms": 3}); m["baseline.traffic.p99_ms"] < 100 {
+			t.Errorf("the baseline's p99 of %v ms shows no stall", m["baseline.traffic.p99_ms"])
+		}
+	})
+}
+
+func TestTheServersOwnStallsDoNotHoldTheJobAtACrawl(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// All work stops for the first 20 ms of every second.
+		core := oneCore()
+		f := &fake{found: keysUpTo(20_000), serve: func(f *fake, s *scenarios.Statement, args []scenarios.Value) (time.Duration, Reply, error) {
+			took, reply, err := core(f, s, args)
+			return took + max(20*time.Millisecond-f.Now()%time.Second, 0), reply, err
+		}}
+		m := beside(t, f, planWith(t, "traffic={rate: 400, arrivals: poisson, connections: 32}", anyFind,
+			`job={batch: 200, adaptive: {}, steps: ["DO :keys"]}`), nil).Metrics
+		// At the least duty it would take 60 s.
+		if m["job.seconds"] > 20 || m["traffic.p99_ms"] > 2*m["baseline.traffic.p99_ms"] {
+			t.Errorf("the job took %v s, and the p99 rose from %v to %v ms", m["job.seconds"], m["baseline.traffic.p99_ms"], m["traffic.p99_ms"])
 		}
 	})
 }
