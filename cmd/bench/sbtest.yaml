@@ -87,8 +87,7 @@ variants:
     job:
       find: SELECT id FROM sbtest1 WHERE id % 10 < 3
       batch: 1000
-      workers: 4
-      isolation: read committed
+      workers: 8
       steps:
         - INSERT INTO archive SELECT * FROM sbtest1 WHERE id IN (:keys) AND id % 10 < 3 FOR UPDATE
         - DELETE FROM sbtest1 WHERE id IN (:keys) AND id % 10 < 3
