@@ -101,7 +101,7 @@ func Partition(job *scenarios.Job, columns []string, rows [][]scenarios.Value) [
 }
 
 func partition(job *scenarios.Job, columns []string, rows [][]scenarios.Value) []Batch {
-	slices.SortStableFunc(rows, func(a, b []scenarios.Value) int { return CompareKeys(job, a, b) })
+	sortByKey(job, rows)
 	if job.Batching == scenarios.ByRange {
 		return slices.Collect(Ranges(job, columns, slices.Values(rows)))
 	}
