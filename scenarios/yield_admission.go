@@ -109,6 +109,7 @@ func (c *compiler) admission(spec AdmissionSpec) *Admission {
 		}
 		a.Transactions = append(a.Transactions, levelOf(t.Name, WorkloadTraffic))
 	}
+	c.checkWeights(path, a)
 	if plan.Job != nil {
 		a.Job, plan.Job.Yield.Admitted = levelOf(WorkloadJob), true
 	}
@@ -116,4 +117,21 @@ func (c *compiler) admission(spec AdmissionSpec) *Admission {
 		a.Analytics = levelOf(WorkloadAnalytics)
 	}
 	return a
+}
+
+// leastWeight is the smallest part of the traffic that a level may have. Its
+// connections pass over all other requests to find their own.
+const leastWeight = 1e-4
+
+func (c *compiler) checkWeights(path []string, a *Admission) {
+	weights, total := map[*Level]float64{}, 0.0
+	for i, t := range c.plan.Transactions {
+		weights[a.Transactions[i]] += t.Weight
+		total += t.Weight
+	}
+	for _, level := range a.Levels {
+		if weight := weights[level]; weight > 0 && weight < leastWeight*total {
+			c.fail(at(path, level.Name), "it has less than one request in %.0f; raise the weights of its transactions, or give them to another level", 1/leastWeight)
+		}
+	}
 }

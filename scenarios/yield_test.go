@@ -21,9 +21,10 @@ func TestMistakesInYieldingAreNamed(t *testing.T) {
 		{"prioritized", "admission.levels.live.workloads=[trafic]", `did you mean "traffic"`},
 		{"prioritized", "admission.levels.bulk.workloads=[job, traffic]", "traffic is served by the level live already"},
 		{"prioritized", "admission.levels.bulk.type=interactive", "job cannot be shed"},
+		{"prioritized", "admission.levels.rare={workloads: balance};traffic.transactions.balance.weight=1e-9", "less than one request in 10000"},
 		{"adaptive", "job.adaptive.factor=0.5", "want at least 1"},
 	} {
-		if _, err := scenario.Plan(c.variant, Choice{Set: []string{c.set}}); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := scenario.Plan(c.variant, Choice{Set: strings.Split(c.set, ";")}); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s with %s: got %v, want %q", c.variant, c.set, err, c.want)
 		}
 	}

@@ -89,7 +89,7 @@ func TestStatementsRunInTheirLevelsResourceGroup(t *testing.T) {
 		`job.steps=[{sleep: 50ms}, "INSERT INTO seen SELECT 'job', `+group+`"]`,
 		`traffic.transactions.balance.steps=["INSERT INTO seen SELECT 'balance', `+group+`"]`,
 		`traffic.transactions.purchase.steps=["INSERT INTO seen SELECT 'purchase', `+group+`"]`,
-		"traffic.connections=1", "admission.levels.slow={workloads: purchase, shares: 400}", "invariants=null",
+		"admission.levels.slow={workloads: purchase, shares: 400}", "invariants=null",
 		`invariants={grouped: "SELECT g FROM (SELECT GROUP_CONCAT(DISTINCT who, ' ', name ORDER BY who) AS g FROM seen) s `+
 			`WHERE NOT g <=> 'balance USR_default,job contend_nice_6,purchase contend_nice_3'"}`)
 	trial := audited(t, servertest.Backend(t), plan, "admission.slow.admitted")

@@ -3,7 +3,6 @@ package workload
 import (
 	"context"
 	"errors"
-	"sort"
 	"sync"
 	"time"
 
@@ -20,11 +19,10 @@ type Traffic struct {
 	env  Env
 	plan *scenarios.Plan
 	seed uint64
-	// shares is the running sum of the transactions' weights.
-	shares   []float64
-	sessions []*session
-	waits    []func()
-	cures    *Cures
+	// pools take requests under mu.
+	pools []*pool
+	waits []func()
+	cures *Cures
 
 	// running ends the requests in flight, and with them the connections.
 	running context.Context
@@ -33,9 +31,7 @@ type Traffic struct {
 	arriving context.Context
 	stop     context.CancelFunc
 
-	mu       sync.Mutex
-	arrivals *Arrivals // nil in a closed loop
-	taken    uint64
+	mu sync.Mutex
 	// busy is the number of connections that have not run out of requests.
 	busy     int
 	recorder *Recorder
@@ -69,27 +65,22 @@ func NewTraffic(ctx context.Context, env Env, plan *scenarios.Plan, round int) (
 	t := &Traffic{env: env, plan: plan, seed: expression.Mix(plan.Spec.Seed, uint64(round)), recorder: newRecorder(plan), cures: newCures(env, plan)}
 	t.running, t.abort = context.WithCancelCause(ctx)
 	t.arriving, t.stop = context.WithCancel(t.running)
-	sum := 0.0
-	for _, transaction := range plan.Transactions {
-		sum += transaction.Weight
-		t.shares = append(t.shares, sum)
-	}
-	if spec := plan.Spec.Traffic; !spec.Rate.Closed {
-		t.arrivals = NewArrivals(spec, t.recorder.starts[Measured], t.seed)
-	}
+	t.pools = newPools(plan, t.seed)
 	// Not under running: what was buffered is flushed after the requests have ended.
 	if err := t.cures.connect(ctx); err != nil {
 		t.Close()
 		return nil, err
 	}
-	for range plan.Spec.Traffic.Connections {
-		s, err := newSession(t.running, env, plan, t.seed)
-		if err != nil {
-			t.Close()
-			return nil, err
+	for _, p := range t.pools {
+		for range plan.Spec.Traffic.Connections {
+			s, err := newSession(t.running, env, plan, t.seed)
+			if err != nil {
+				t.Close()
+				return nil, err
+			}
+			s.tally.selects, s.behind = []time.Duration{}, t.cures.behind
+			p.sessions = append(p.sessions, s)
 		}
-		s.tally.selects, s.behind = []time.Duration{}, t.cures.behind
-		t.sessions = append(t.sessions, s)
 	}
 	return t, nil
 }
@@ -97,9 +88,11 @@ func NewTraffic(ctx context.Context, env Env, plan *scenarios.Plan, round int) (
 // Start begins to send. The environment's clock should stand near zero.
 func (t *Traffic) Start() {
 	t.cures.start()
-	t.busy = len(t.sessions)
-	for _, s := range t.sessions {
-		t.waits = append(t.waits, t.env.Spawn(func() { t.serve(s) }))
+	t.busy = len(t.pools) * t.plan.Spec.Traffic.Connections
+	for _, p := range t.pools {
+		for _, s := range p.sessions {
+			t.waits = append(t.waits, t.env.Spawn(func() { t.serve(p, s) }))
+		}
 	}
 }
 
@@ -142,9 +135,13 @@ func (t *Traffic) Finish(grace time.Duration) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.arrivals != nil {
-		scope := t.plan.NewScope(t.seed)
-		for r, ok := t.take(scope, nil); ok; r, ok = t.take(scope, nil) {
+	scope := t.plan.NewScope(t.seed)
+	for _, p := range t.pools {
+		for p.arrivals != nil {
+			r, ok := t.take(p, scope, nil)
+			if !ok {
+				break
+			}
 			t.recorder.record(&sample{request: r, outcome: unfinished, finished: halted})
 		}
 	}
@@ -167,8 +164,10 @@ func (t *Traffic) Close() {
 // halt ends the requests.
 func (t *Traffic) halt() {
 	if !t.working() {
-		for _, s := range t.sessions {
-			s.close()
+		for _, p := range t.pools {
+			for _, s := range p.sessions {
+				s.close()
+			}
 		}
 	}
 	t.abort(nil)
@@ -179,27 +178,27 @@ func (t *Traffic) halt() {
 }
 
 // take records a connection's last request, if any, and gives it the next.
-func (t *Traffic) take(scope *expression.Scope, last *sample) (request, bool) {
+func (t *Traffic) take(p *pool, scope *expression.Scope, last *sample) (request, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if last != nil {
 		t.recorder.record(last)
 	}
-	t.taken++
-	r := request{number: t.taken}
-	scope.Seek(r.number)
-	if t.arrivals != nil {
-		r.due = t.arrivals.Next()
-	} else if r.due = max(t.env.Now(), 0); t.plan.Spec.Traffic.Think > 0 {
-		r.due += time.Duration(scope.Random(thinkStream).ExpFloat64() * float64(t.plan.Spec.Traffic.Think))
+	r, now := p.next(scope, t.recorder.starts[windows]), t.env.Now()
+	if p.arrivals == nil {
+		if r.due = max(now, 0); t.plan.Spec.Traffic.Think > 0 {
+			r.due += time.Duration(scope.Random(thinkStream).ExpFloat64() * float64(t.plan.Spec.Traffic.Think))
+		}
 	}
-	point := scope.Random(mixStream).Float64() * t.shares[len(t.shares)-1]
-	r.transaction = sort.Search(len(t.shares)-1, func(i int) bool { return t.shares[i] > point })
-	return r, t.recorder.expect(r.due, t.env.Now())
+	// A pool that is behind has requests to come that were due long ago.
+	for _, other := range t.pools {
+		now = min(now, other.reached)
+	}
+	return r, t.recorder.expect(r.due, now)
 }
 
 // serve is the life of one connection.
-func (t *Traffic) serve(s *session) {
+func (t *Traffic) serve(p *pool, s *session) {
 	var last *sample
 	defer func() {
 		s.close()
@@ -217,7 +216,7 @@ func (t *Traffic) serve(s *session) {
 	// request that it held back, and none of the server's slowness.
 	var free time.Duration
 	for t.running.Err() == nil {
-		r, ok := t.take(s.scope, last)
+		r, ok := t.take(p, s.scope, last)
 		if last = nil; !ok {
 			return
 		}

@@ -110,6 +110,28 @@ func TestSharesDivideASaturatedServer(t *testing.T) {
 	}
 }
 
+func TestOneLevelsBacklogLeavesTheOtherItsShares(t *testing.T) {
+	// Five slots serve 1,000 requests a second, and the two kinds are offered alike.
+	for rate, want := range map[int][2]float64{4000: {800, 200}, 1200: {600, 400}, 600: {300, 300}} {
+		inBubble(t, fmt.Sprint(rate), func(t *testing.T) {
+			plan := planWith(t, fmt.Sprint("traffic.rate=", rate), "traffic.connections=16", "traffic.transactions.report={steps: [SELECT 2]}",
+				"admission={slots: 5, levels: {live: {workloads: read, shares: 800, timeout: 30ms}, bulk: {workloads: report, type: batch, shares: 200}}}")
+			m := beside(t, &fake{serve: taking(5 * time.Millisecond)}, plan, nil).Metrics
+			for i, level := range []string{"live", "bulk"} {
+				if served := m["admission."+level+".service_seconds"] / 0.005 / 10; math.Abs(served/want[i]-1) > 0.05 {
+					t.Errorf("%s was served %v requests a second, want %v", level, served, want[i])
+				}
+			}
+			// Dividing the traffic must not change it.
+			plan.Admission = nil
+			whole := measure(t, &fake{}, plan).Metrics
+			if m["traffic.read.offered"] != whole["traffic.read.offered"] || m["traffic.report.offered"] != whole["traffic.report.offered"] {
+				t.Errorf("offered %v and %v, want %v and %v", m["traffic.read.offered"], m["traffic.report.offered"], whole["traffic.read.offered"], whole["traffic.report.offered"])
+			}
+		})
+	}
+}
+
 func TestIdleSharesAreUsedUpToTheConcurrencyLimit(t *testing.T) {
 	// 400 batches of 10 ms, beside traffic that needs a hundredth of a slot.
 	for limit, seconds := range map[int]float64{1: 4, 2: 2, 10: 1} {
