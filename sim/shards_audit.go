@@ -29,6 +29,15 @@ func (c *cluster) audit(ctx context.Context, out *results.Trial) (err error) {
 	if err := a.compareCopies(ctx); err != nil {
 		return err
 	}
+	if c.copies != nil {
+		copied, alone, err := c.copiedCommits(ctx)
+		if err != nil {
+			return err
+		}
+		if out.Metrics["shards.copied_commits"] = copied; alone > 0 {
+			out.Invalid = append(out.Invalid, fmt.Sprintf("%v commits did not wait for their copy, which had stopped answering", alone))
+		}
+	}
 	if err := withAdmin(ctx, c.servers[0].Direct(), func(first admin) error { return a.gather(ctx, first) }); err != nil {
 		return err
 	}

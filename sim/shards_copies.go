@@ -3,11 +3,13 @@ package sim
 import (
 	"context"
 	"fmt"
+	"strconv"
 
 	mysqldriver "github.com/go-sql-driver/mysql"
 
 	"github.com/contend-lab/contend/containers"
 	"github.com/contend-lab/contend/containers/replica"
+	"github.com/contend-lab/contend/scenarios"
 	"github.com/contend-lab/contend/workload/mysql"
 	"github.com/contend-lab/contend/workload/shard"
 )
@@ -44,23 +46,37 @@ func (c *cluster) startCopies(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	onAll := func(statements ...string) error {
+		return eachOf(ctx, len(c.servers), func(ctx context.Context, i int) error { return execute(ctx, c.servers[i].Direct(), statements...) })
+	}
+	// A replica that connects before its source has the plugin never acknowledges.
+	err = onAll("INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'", "INSTALL PLUGIN rpl_semi_sync_replica SONAME 'semisync_replica.so'",
+		"SET GLOBAL rpl_semi_sync_replica_enabled = ON",
+		fmt.Sprintf("CHANGE REPLICATION FILTER REPLICATE_REWRITE_DB = ((%s, %s))", mysql.QuoteName(config.DBName), copyDatabase))
+	if err != nil {
+		return err
+	}
 	for i, source := range c.servers {
-		next := c.servers[(i+1)%len(c.servers)]
-		err := execute(ctx, next.Direct(),
-			"INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'", "INSTALL PLUGIN rpl_semi_sync_replica SONAME 'semisync_replica.so'",
-			"SET GLOBAL rpl_semi_sync_replica_enabled = ON",
-			fmt.Sprintf("CHANGE REPLICATION FILTER REPLICATE_REWRITE_DB = ((%s, %s))", mysql.QuoteName(config.DBName), copyDatabase))
-		if err != nil {
-			return err
-		}
-		copied, err := replica.Follow(ctx, next, source)
+		copied, err := replica.Follow(ctx, c.servers[(i+1)%len(c.servers)], source)
 		if err != nil {
 			return err
 		}
 		c.copies = append(c.copies, copied)
 	}
-	// After its timeout a source would go on without the copy, in silence.
-	return eachOf(ctx, len(c.servers), func(ctx context.Context, i int) error {
-		return execute(ctx, c.servers[i].Direct(), "SET GLOBAL rpl_semi_sync_source_timeout = 86400000, GLOBAL rpl_semi_sync_source_enabled = ON")
-	})
+	return onAll("SET GLOBAL rpl_semi_sync_source_enabled = ON")
+}
+
+// copiedCommits counts the commits that waited for their copy, and those that
+// did not: a server goes on without its copy after waiting 10 s for it.
+func (c *cluster) copiedCommits(ctx context.Context) (copied, alone float64, err error) {
+	totals := map[string]float64{}
+	for i := 0; err == nil && i < len(c.servers); i++ {
+		err = withAdmin(ctx, c.servers[i].Direct(), func(in admin) error {
+			return in.scan("SHOW GLOBAL STATUS LIKE 'Rpl_semi_sync_source%tx'", func(row []scenarios.Value) {
+				n, _ := strconv.ParseFloat(catalogued(row[1]), 64)
+				totals[catalogued(row[0])] += n
+			})
+		})
+	}
+	return totals["Rpl_semi_sync_source_yes_tx"], totals["Rpl_semi_sync_source_no_tx"], err
 }

@@ -73,7 +73,11 @@ func (r *router) report(t *trial) {
 		t.out.Locks.Add(&results.Locks{Deadlocks: groups, Captured: count, Counted: count})
 	}
 	timeline := t.out.Series[results.SeriesDeadlocks]
+	baselineAt, triggerAt := workload.Timeline(t.plan.Spec)
 	for _, at := range r.Broken() {
+		if _, counted := m["baseline.db.deadlocks"]; counted && at >= baselineAt && at < triggerAt {
+			m["baseline.db.deadlocks"]++
+		}
 		if len(timeline) > 0 {
 			i := slices.IndexFunc(timeline, func(p results.Point) bool { return p[0] >= at.Seconds() })
 			timeline[(i+len(timeline))%len(timeline)][1]++

@@ -97,6 +97,12 @@ func (g Group) Metrics(from, to Marks) results.Metrics {
 			}
 		}
 	}
+	// The servers' windows differ by a moment, which must not put a short window's peak below its mean.
+	for name, value := range metrics {
+		if stem, isPeak := strings.CutSuffix(name, "_peak"); isPeak {
+			metrics[name] = max(value, metrics[stem+"_mean"])
+		}
+	}
 	return metrics
 }
 

@@ -201,9 +201,7 @@ func (c *conn) run(s *scenarios.Statement, route *routing.Route, shards []int, s
 	return c.Commit()
 }
 
-func (c *conn) dispatch(s *scenarios.Statement, route *routing.Route, shards []int, send sender) (err error) {
-	began := c.router.Now()
-	defer func() { c.router.noteStatement(shards, began) }()
+func (c *conn) dispatch(s *scenarios.Statement, route *routing.Route, shards []int, send sender) error {
 	if c.last = -1; len(shards) == 1 {
 		c.last = shards[0]
 	}
@@ -212,6 +210,7 @@ func (c *conn) dispatch(s *scenarios.Statement, route *routing.Route, shards []i
 			return err
 		}
 	}
+	defer c.router.noteStatement(shards, c.router.Now())
 	on := func(i int) error {
 		return c.sessions.on(shards[i], func(session Session) error {
 			changed, err := send(i, session)

@@ -28,8 +28,6 @@ type meter struct {
 	// sent counts the statements that each shard was given.
 	sent      map[int]int64
 	deadlocks []results.DeadlockGroup
-	// broken holds when each was.
-	broken []time.Duration
 	// longest is the longest that a deadlock stood.
 	longest   time.Duration
 	recovered int64
@@ -114,15 +112,18 @@ func (r *Router) noteDeadlock(cycle []waiter, victim waiter) {
 		group.Cycle = append(group.Cycle, party)
 	}
 	r.note(func(m *meter) {
-		m.deadlocks, m.broken, m.longest = results.AddDeadlocks(m.deadlocks, group), append(m.broken, now), max(m.longest, now-closed)
+		m.deadlocks, m.longest = results.AddDeadlocks(m.deadlocks, group), max(m.longest, now-closed)
 	})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.broken = append(r.broken, now)
 }
 
-// Broken gives the times at which the detector broke a deadlock in the window.
+// Broken gives the times at which the detector broke a deadlock, in the window or not.
 func (r *Router) Broken() []time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Clone(r.meter.broken)
+	return slices.Clone(r.broken)
 }
 
 // Deadlocks lists those that the detector broke in the window. The error, if
@@ -158,9 +159,10 @@ func (r *Router) Metrics() results.Metrics {
 	}
 	// Without the detector nothing counts them: they end as lock timeouts.
 	if r.shards.Detector {
-		out["shards.global_deadlocks"] = float64(len(m.broken))
+		out["shards.global_deadlocks"] = 0
 	}
-	if len(m.broken) > 0 {
+	for _, group := range m.deadlocks {
+		out["shards.global_deadlocks"] += float64(group.Count)
 		out["shards.deadlock_break_ms"] = results.Milliseconds(m.longest)
 	}
 	return out

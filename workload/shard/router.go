@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/contend-lab/contend/scenarios"
 	"github.com/contend-lab/contend/workload"
@@ -34,7 +35,9 @@ type Router struct {
 	finished [][]string
 	// doubt is set when a prepared branch may have lost its conn.
 	doubt bool
-	meter meter
+	// broken holds when the detector broke each deadlock.
+	broken []time.Duration
+	meter  meter
 }
 
 // New returns a router over one server for each of the plan's shards.
