@@ -50,7 +50,7 @@ func percent(share float64) string { return results.UnitPercent.Format(100 * sha
 // losses says what share of its requests a variant lost, and how.
 func (s *study) losses(v *variant) string {
 	var said []string
-	for i, format := range []string{"shed ", "failed ", "never heard of ", "did not finish "} {
+	for i, format := range []string{"shed ", "failed ", "got no answer to ", "did not finish "} {
 		if share := v.Share(lostMetrics[i]); share > 0 {
 			said = append(said, format+percent(share))
 		}

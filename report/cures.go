@@ -34,25 +34,25 @@ const curePace results.Cure = "pace"
 var cureKinds = []cureKind{
 	{curePace, "fixed pace", nil},
 	{results.CureAdaptive, "controller", []figurePhrase{
-		onAverage("a target of %s", "adaptive.target_ms"), onAverage("%s changes of speed", "adaptive.changes"), onAverage("%s keys a batch", "adaptive.batch_mean"),
+		onAverage("target %s", "adaptive.target_ms"), onAverage("changes of speed %s", "adaptive.changes"), onAverage("keys in a batch %s", "adaptive.batch_mean"),
 	}},
-	{results.CureAdmission, "service levels", []figurePhrase{onAverage("%s requests shed", "traffic.shed")}},
+	{results.CureAdmission, "service levels", []figurePhrase{onAverage("requests shed %s", "traffic.shed")}},
 	{results.CureOffPeak, "off-peak only", nil},
 	{results.CureReplica, "replica", []figurePhrase{
 		atWorst("a lag of up to %s", "replica.lag_seconds"), onAverage("%s of the replica's CPU time", "replica.cpu_seconds"),
 	}},
 	{results.CureScale, "larger server", []figurePhrase{onAverage("%s of the cores idle outside the job", idleShare)}},
 	{results.CureFailFast, "fails fast", []figurePhrase{
-		onAverage("%s locked keys put off", "job.skipped_keys"), onAverage("%s attempts undone", "job.retries"),
-		onAverage("%s commits", "job.commits"), onAverage("%s batches", "job.batches"),
+		onAverage("locked keys put off %s", "job.skipped_keys"), onAverage("attempts undone %s", "job.retries"),
+		onAverage("commits %s", "job.commits"), onAverage("batches %s", "job.batches"),
 	}},
-	{results.CureProcedure, "stored procedure", []figurePhrase{onAverage("%s calls", "job.calls"), onAverage("%s batches", "job.batches")}},
+	{results.CureProcedure, "stored procedure", []figurePhrase{onAverage("calls %s", "job.calls"), onAverage("batches %s", "job.batches")}},
 	{results.CureWriteBehind, "write buffer", []figurePhrase{
-		onAverage("%s writes buffered", "write_behind.writes"), onAverage("%s merged away", "write_behind.merged"), onAverage("%s flushes", "write_behind.flushes"),
+		onAverage("writes buffered %s", "write_behind.writes"), onAverage("merged away %s", "write_behind.merged"), onAverage("flushes %s", "write_behind.flushes"),
 	}},
 	{results.CureShards, "shards", []figurePhrase{
-		onAverage("%s commits on one shard", "shards.one_phase_commits"), onAverage("%s across shards", "shards.two_phase_commits"),
-		onAverage("%s statements scattered", "shards.scattered_statements"), onAverage("%s deadlocks across shards", "shards.global_deadlocks"),
+		onAverage("commits on one shard %s", "shards.one_phase_commits"), onAverage("across shards %s", "shards.two_phase_commits"),
+		onAverage("statements scattered %s", "shards.scattered_statements"), onAverage("deadlocks across shards %s", "shards.global_deadlocks"),
 	}},
 }
 
@@ -135,7 +135,7 @@ func (s *study) evidence(v *variant) string {
 	var said []string
 	for _, k := range curesOf(v.Architecture) {
 		if phrases := s.phrases(v, k.evidence...); len(phrases) > 0 {
-			said = append(said, heading(k.title)+": "+strings.Join(phrases, ", ")+".")
+			said = append(said, heading(k.title)+": "+strings.Join(phrases, "; ")+".")
 		}
 	}
 	if held, ok := s.mean(v, "job.throttled_seconds"); ok {

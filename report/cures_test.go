@@ -32,19 +32,19 @@ func TestEveryCureIsDrawnWeighedAndCharged(t *testing.T) {
 		said    []string
 	}{
 		curePace:              {func(a *results.Architecture) { a.Yield, a.Cures = "its setting", nil }, results.Metrics{"job.throttled_seconds": 7}, []string{"held back for 7 s"}},
-		results.CureAdaptive:  {nil, results.Metrics{"adaptive.target_ms": 9}, []string{"a target of 9 ms", "slow down (3 requests were slow)"}},
+		results.CureAdaptive:  {nil, results.Metrics{"adaptive.target_ms": 9}, []string{"target 9 ms", "slow down (3 requests were slow)"}},
 		results.CureAdmission: {nil, results.Metrics{"traffic.shed": 3, "admission.resource_groups": 0}, []string{"delta shed 0.05% of its requests", "CPU priority was not enforced"}},
 		results.CureOffPeak:   {func(a *results.Architecture) { a.Cycle = "1 to 9/s every 6s" }, nil, []string{"delta is sent 1 to 9/s every 6s and not 500/s"}},
 		results.CureReplica: {func(a *results.Architecture) { a.FindOn = "replica" }, results.Metrics{"replica.lag_seconds": 2, "replica.cpu_seconds": 5},
 			[]string{"a lag of up to 2 s", "delta has 2 servers and 2 cores", "CPU time with the moved work", "!ffloading"}},
 		results.CureScale:     {func(a *results.Architecture) { a.ServerCPUs = 4 }, results.Metrics{"baseline.db.cpu_mean": 0.4}, []string{"delta has 4 cores, with 90% of the cores idle"}},
-		results.CureFailFast:  {nil, results.Metrics{"job.skipped_keys": 11}, []string{"11 locked keys put off"}},
-		results.CureProcedure: {nil, results.Metrics{"job.calls": 24}, []string{"Stored procedure: 24 calls"}},
+		results.CureFailFast:  {nil, results.Metrics{"job.skipped_keys": 11}, []string{"locked keys put off 11"}},
+		results.CureProcedure: {nil, results.Metrics{"job.calls": 24}, []string{"Stored procedure: calls 24"}},
 		results.CureWriteBehind: {func(a *results.Architecture) { a.Requests["buy"] = results.Request{Share: 1, Digest: "b"} },
 			results.Metrics{"write_behind.loss_window_seconds": 0.3, "write_behind.loss_window_writes": 40},
 			[]string{"up to 40 writes only in memory, for up to 0.3 s", "other steps or arguments in buy"}},
 		results.CureShards: {func(a *results.Architecture) { a.Shards, a.Transactions = 3, []string{"buy", "transfer"} },
-			results.Metrics{"shards.one_phase_commits": 8}, []string{"delta has 3 servers", "delta also serves transfer", "8 commits on one shard"}},
+			results.Metrics{"shards.one_phase_commits": 8}, []string{"delta has 3 servers", "delta also serves transfer", "commits on one shard 8"}},
 	} {
 		t.Run(string(cure), func(t *testing.T) {
 			r := cured(func(a *results.Architecture) {

@@ -71,7 +71,7 @@ func Describe(name string) Metric {
 		m.Better = HigherIsBetter
 	case "offered", "queries", "syncs", "keys", "rows", "delta_rows", "batches", "calls", "commits", "skipped_keys", "merged", "flushed", "flushes",
 		"target_ms", "changes", "batch_mean", "resource_groups", "admitted", "service_seconds",
-		"count", "copies", "one_phase_commits", "two_phase_commits", "pruned_statements", "scattered_statements":
+		"count", "copies", "copied_commits", "one_phase_commits", "two_phase_commits", "pruned_statements", "scattered_statements":
 		m.Better = Neutral
 	}
 	if name == "write_behind.writes" {
@@ -231,6 +231,10 @@ var serverLabels = map[string]string{
 	"shards.global_deadlocks":       "deadlocks across shards",
 	"shards.deadlock_break_ms":      "longest life of a deadlock across shards",
 	"shards.recovered_transactions": "prepared transactions recovered",
+	"shards.copied_commits":         "commits that waited for their copy",
+	"shards.moved_rows":             "rows moved by one more shard",
+	"shards.moved_bytes":            "data moved by one more shard",
+	"shards.moved_percent":          "share moved by one more shard",
 	"shards.skew":                   "busiest shard's statements over the mean",
 	"shards.data_skew":              "largest shard's rows over the mean",
 }

@@ -30,7 +30,7 @@ type Spec struct {
 	Snapshot    SnapshotSpec     `json:"snapshot" doc:"The daily export to the OLAP store."`
 	Offload     OffloadSpec      `json:"offload" doc:"The parts of the offload path."`
 	Invariants  Named[string]    `json:"invariants,omitempty" doc:"Queries that must return no rows after every trial."`
-	SLO         Named[float64]   `json:"slo,omitempty" doc:"Upper bounds on metrics."`
+	SLO         Named[float64]   `json:"slo,omitempty" doc:"Bounds on metrics: upper ones, but lower ones on per_second and committed."`
 	Prices      *PricesSpec      `json:"prices,omitempty" doc:"What hardware costs, for contend capacity."`
 }
 

@@ -53,7 +53,8 @@ func metricNames(plan *scenarios.Plan) []string {
 	add("baseline.replica", "lag_seconds cpu_mean")
 	add("write_behind", "writes merged flushed flushes retries blocked_seconds loss_window_seconds loss_window_writes")
 	add("shards", `count copies one_phase_commits one_phase_ms two_phase_commits two_phase_ms pruned_statements pruned_ms
-		scattered_statements scattered_ms global_deadlocks deadlock_break_ms recovered_transactions skew data_skew`)
+		scattered_statements scattered_ms global_deadlocks deadlock_break_ms recovered_transactions skew data_skew
+		copied_commits moved_rows moved_bytes moved_percent`)
 	add("harm", "slow_requests cpu_seconds disk_bytes")
 	add("snapshot", cost+" rows memory_peak_bytes db_cpu_seconds db_disk_read_bytes")
 	add("olap", cost+" freshness_seconds delta_rows startup_seconds sync_seconds query_seconds memory_peak_bytes")

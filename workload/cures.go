@@ -59,6 +59,13 @@ func (c *Cures) start() {
 	}
 }
 
+// seal comes before the requests that are still under way are cut short.
+func (c *Cures) seal(ctx context.Context) {
+	if c.behind != nil {
+		c.behind.seal(ctx)
+	}
+}
+
 // finish follows the last request, and leaves the data ready for the audit.
 func (c *Cures) finish() error {
 	if c.behind == nil {

@@ -35,6 +35,11 @@ type writeBehind struct {
 	keys, unflushed int64
 	// work wakes the flusher, and room the requests that the limit holds back.
 	work, room bell
+	// committing counts the requests with buffered writes whose commit is under way.
+	// Once sealed, no other may begin to; landed tells that one has ended.
+	committing int
+	sealed     bool
+	landed     bell
 	// finishing means that no more writes will come.
 	finishing bool
 	failure   error
@@ -77,6 +82,45 @@ func (s *session) putBehind(step *scenarios.Step) error {
 	s.deferred = append(s.deferred, write{step.Behind, args})
 	s.scope.Set(scenarios.VarAffected, nil)
 	return nil
+}
+
+// commit ends the session's transaction.
+func (s *session) commit(ctx context.Context) error {
+	if len(s.deferred) == 0 {
+		return s.conn.Commit()
+	}
+	w := s.behind
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for w.sealed {
+		if err := w.landed.wait(ctx, w.env, &w.mu, never); err != nil {
+			return err
+		}
+	}
+	w.committing++
+	w.mu.Unlock()
+	err := s.conn.Commit()
+	w.mu.Lock()
+	w.committing--
+	w.landed.ring()
+	return err
+}
+
+// commitPatience bounds the wait for the last commits of a trial.
+const commitPatience = time.Minute
+
+// seal comes before the lab cuts the requests that are still under way. One cut
+// in mid-commit might have committed or not, so its writes could be neither
+// flushed nor dropped, and the audit would blame the variant for the lab's doing.
+func (w *writeBehind) seal(ctx context.Context) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.sealed = true
+	for until := w.env.Now() + commitPatience; w.committing > 0 && w.env.Now() < until; {
+		if w.landed.wait(ctx, w.env, &w.mu, until) != nil {
+			return
+		}
+	}
 }
 
 // newWriteBehind opens the flusher's connection, which breaks when the context ends.
