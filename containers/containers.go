@@ -52,11 +52,17 @@ type Shape struct {
 	// Beside puts it on the cores that a server of this shape leaves to the lab,
 	// at a lower priority than the lab's.
 	Beside bool
+	// Confined keeps it on its cores even if it moves its own threads, as MySQL does
+	// with each that joins a resource group. If that fails, Unenforced has Unconfined.
+	Confined bool
 	// Scale multiplies the cores, the memory and the buffer pool, whether given or not.
 	Scale int
 	// Share, above 1, is how many servers divide the memory, the buffer pool and the IOPS.
 	Share int
 }
+
+// Unconfined opens the line of Facts.Unenforced that says why a server is not Confined.
+const Unconfined = "no resource groups, which would let the server leave its cores"
 
 // MinMemory is about what MySQL needs before it has any buffer pool.
 const MinMemory = 512 << 20

@@ -9,8 +9,11 @@ import (
 
 // prioritize prepares a server's resource groups, and records whether they act.
 func (t *trial) prioritize(ctx context.Context, server containers.Server) error {
-	wanted, obstacle, err := mysql.ResourceGroups(ctx, server, t.plan)
-	if !wanted || err != nil {
+	if !mysql.UsesResourceGroups(t.plan) {
+		return nil
+	}
+	obstacle, err := mysql.ResourceGroups(ctx, server, t.plan)
+	if err != nil {
 		return err
 	}
 	if t.out.Metrics["admission.resource_groups"] = 1; obstacle != "" {

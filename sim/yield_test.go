@@ -2,13 +2,20 @@ package sim
 
 import (
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/containers/proc"
 	"github.com/contend-lab/contend/containers/servertest"
 	"github.com/contend-lab/contend/results"
 	"github.com/contend-lab/contend/scenarios"
+	"github.com/contend-lab/contend/workload"
+	"github.com/contend-lab/contend/workload/mysql"
 )
 
 // smallExpiry is points-expiry with 600 customers due, and short windows.
@@ -92,10 +99,44 @@ func TestStatementsRunInTheirLevelsResourceGroup(t *testing.T) {
 		"admission.levels.slow={workloads: purchase, shares: 400}", "invariants=null",
 		`invariants={grouped: "SELECT g FROM (SELECT GROUP_CONCAT(DISTINCT who, ' ', name ORDER BY who) AS g FROM seen) s `+
 			`WHERE NOT g <=> 'balance USR_default,job contend_nice_6,purchase contend_nice_3'"}`)
-	trial := audited(t, servertest.Backend(t), plan, "admission.slow.admitted")
-	// Without the capability to set priorities, the trial must say so.
-	if acts, ok := trial.Metrics["admission.resource_groups"]; !ok || (acts == 0) != strings.Contains(strings.Join(trial.Warnings, " "), "no CPU priority") {
-		t.Errorf("resource groups: %v (present: %v), with the warnings %q", acts, ok, trial.Warnings)
+	trial, err := (&Lab{Backend: servertest.Backend(t), Progress: Silent{}}).Trial(t.Context(), plan, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// A user who may not set priorities must be told that they did not act.
+	acts, told := trial.Metrics["admission.resource_groups"] == 1, strings.Contains(strings.Join(trial.Warnings, " "), "no CPU priority")
+	if acts == told || acts && trial.Audit != results.AuditPass {
+		t.Errorf("the groups act: %v, with the warnings %q and %+v", acts, trial.Warnings, trial.Invariants)
+	}
+}
+
+func TestAThreadInAResourceGroupStaysOnTheServersCores(t *testing.T) {
+	plan := smallExpiry(t, "prioritized")
+	server, err := StartServer(t.Context(), servertest.Backend(t), plan, Silent{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer server.Close()
+	if _, err := mysql.ResourceGroups(t.Context(), server, plan); err != nil {
+		t.Fatal(err)
+	}
+	conn, err := mysql.NewEnv(server.Direct()).Prioritize(plan).Connect(t.Context())
+	if err == nil {
+		defer conn.Close()
+		_, _, err = workload.FindRows(conn, plan)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", server.Facts().PID))
+	allowed := map[string]int{}
+	for _, thread := range threads {
+		if status, err := os.ReadFile(thread); err == nil {
+			allowed[string(regexp.MustCompile(`Cpus_allowed_list:.*`).Find(status))]++
+		}
+	}
+	if proc.CanPin && len(allowed) != 1 {
+		t.Errorf("the server's threads have %v", allowed)
 	}
 }
 

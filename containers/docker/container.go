@@ -10,7 +10,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -133,7 +132,7 @@ func (l *launcher) limit(spec owned.Spec, resources *container.Resources) (unenf
 	switch {
 	case len(spec.Cores) == 0:
 	case !l.program.Remote && info.CPUSet:
-		resources.CpusetCpus = strings.ReplaceAll(strings.Trim(fmt.Sprint(spec.Cores), "[]"), " ", ",")
+		resources.CpusetCpus = proc.CoreList(spec.Cores)
 	case info.CPUCfsQuota:
 		resources.NanoCPUs = int64(min(len(spec.Cores), info.NCPU)) * 1e9
 		unenforced = append(unenforced, "the server's CPU is a quota of time, not whole cores")

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/contend-lab/contend/containers/internal/owned"
+	"github.com/contend-lab/contend/containers/proc"
 )
 
 const (
@@ -40,6 +41,28 @@ func (g *controlGroups) limitMemory(pid int, bytes int64) error {
 		file = "memory.max"
 	}
 	return limit{filepath.Join(folder, file), strconv.FormatInt(bytes, 10)}.write()
+}
+
+func (g *controlGroups) limitCores(pid int, cores []int) error {
+	folder, unified, err := g.create("cpuset", pid)
+	if err != nil {
+		return err
+	}
+	limits := []limit{{filepath.Join(folder, "cpuset.cpus"), proc.CoreList(cores)}}
+	if !unified {
+		// In version 1 a group takes no process until it has memory nodes too.
+		nodes, err := os.ReadFile(filepath.Join(filepath.Dir(folder), "cpuset.mems"))
+		if err != nil {
+			return err
+		}
+		limits = append(limits, limit{filepath.Join(folder, "cpuset.mems"), string(nodes)})
+	}
+	for _, limit := range append(limits, membership(folder, pid)) {
+		if err := limit.write(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // limitIOPS limits reads and writes each, as the kernel has no joint limit.
@@ -91,6 +114,17 @@ func (g *controlGroups) remove() {
 
 // join moves the process into a group of its own under the controller.
 func (g *controlGroups) join(controller string, pid int) (folder string, unified bool, err error) {
+	if folder, unified, err = g.create(controller, pid); err == nil {
+		err = membership(folder, pid).write()
+	}
+	return folder, unified, err
+}
+
+func membership(folder string, pid int) limit {
+	return limit{filepath.Join(folder, "cgroup.procs"), strconv.Itoa(pid)}
+}
+
+func (g *controlGroups) create(controller string, pid int) (folder string, unified bool, err error) {
 	parent, unified, err := parentGroup(controller)
 	if err != nil {
 		return "", false, err
@@ -103,7 +137,7 @@ func (g *controlGroups) join(controller string, pid int) (folder string, unified
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.folders = append(g.folders, folder)
-	return folder, unified, limit{filepath.Join(folder, "cgroup.procs"), strconv.Itoa(pid)}.write()
+	return folder, unified, nil
 }
 
 // parentGroup is where a new group goes: inside ours in version 1, and beside

@@ -111,6 +111,11 @@ func (p *process) Ready() (unenforced []string) {
 	if p.memoryErr != nil {
 		unenforced = append(unenforced, fmt.Sprintf("memory sizes the buffer pool but is not limited: %v", p.memoryErr))
 	}
+	if p.spec.Confined && proc.CanPin {
+		if err := p.groups.limitCores(p.PID(), p.spec.Cores); err != nil {
+			unenforced = append(unenforced, fmt.Sprintf("%s: %v", containers.Unconfined, err))
+		}
+	}
 	if p.spec.IOPS > 0 {
 		if err := p.groups.limitIOPS(p.PID(), p.spec.Folder, p.spec.IOPS); err != nil {
 			unenforced = append(unenforced, fmt.Sprintf("IOPS are not limited: %v", err))

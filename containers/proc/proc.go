@@ -121,3 +121,8 @@ func Run(ctx context.Context, cmd *exec.Cmd) (string, error) {
 	lines := strings.Split(strings.TrimSpace(output.String()), "\n")
 	return "", fmt.Errorf("%s: %w\n%s", cmd.Path, err, strings.Join(lines[max(0, len(lines)-8):], "\n"))
 }
+
+// CoreList writes cores as the kernel's cpuset does.
+func CoreList(cores []int) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(cores), "[]"), " ", ",")
+}

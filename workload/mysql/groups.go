@@ -3,21 +3,21 @@ package mysql
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/contend-lab/contend/containers"
 	"github.com/contend-lab/contend/scenarios"
 	"github.com/contend-lab/contend/workload"
 )
 
-// groupsOf gives the resource group of each statement of a plan by its label, or
-// nil if no service level has a lower priority than the others.
+// groupsOf gives the resource group of each statement of a plan by its label.
 func groupsOf(plan *scenarios.Plan) map[string]string {
-	a := plan.Admission
-	if a == nil || len(loweredLevels(plan)) == 0 {
+	if !UsesResourceGroups(plan) {
 		return nil
 	}
-	groups := map[string]string{}
+	a, groups := plan.Admission, map[string]string{}
 	add := func(level *scenarios.Level, lists ...[]*scenarios.Step) {
 		for _, steps := range lists {
 			for step := range scenarios.Walk(steps) {
@@ -38,6 +38,11 @@ func groupsOf(plan *scenarios.Plan) map[string]string {
 		}
 	}
 	return groups
+}
+
+// UsesResourceGroups reports whether some service level has a lower priority than the others.
+func UsesResourceGroups(plan *scenarios.Plan) bool {
+	return plan.Admission != nil && len(loweredLevels(plan)) > 0
 }
 
 func loweredLevels(plan *scenarios.Plan) (levels []*scenarios.Level) {
@@ -73,21 +78,20 @@ func (c *conn) joinGroup(s *scenarios.Statement) error {
 	return err
 }
 
-// ResourceGroups reports whether a plan has service levels that need resource
-// groups, and if the server cannot give them their priority, why not. Groups are
-// global, so it creates them only on a server of our own.
-func ResourceGroups(ctx context.Context, server containers.Server, plan *scenarios.Plan) (wanted bool, obstacle string, err error) {
-	if groupsOf(plan) == nil {
-		return false, "", nil
+// ResourceGroups says why the server cannot give a plan's levels their priority, if
+// it cannot. Groups are global, so it creates them only on a server of our own.
+func ResourceGroups(ctx context.Context, server containers.Server, plan *scenarios.Plan) (obstacle string, err error) {
+	if slices.ContainsFunc(server.Facts().Unenforced, func(line string) bool { return strings.HasPrefix(line, containers.Unconfined) }) {
+		return "a resource group would let the server leave its cores, and no control group can hold it", nil
 	}
 	if server.Facts().MariaDB {
-		return true, "MariaDB has no resource groups", nil
+		return "MariaDB has no resource groups", nil
 	}
 	env := NewEnv(server.Direct())
 	defer env.Close()
 	c, err := env.open(ctx)
 	if err != nil {
-		return true, "", err
+		return "", err
 	}
 	defer c.Close()
 	for _, level := range loweredLevels(plan) {
@@ -105,17 +109,17 @@ func ResourceGroups(ctx context.Context, server containers.Server, plan *scenari
 		switch {
 		case err != nil:
 		case len(found) == 0:
-			return true, "contend changes nothing global on your server; to allow it, run " + create, nil
+			return "contend changes nothing global on your server; to allow it, run " + create, nil
 		case found[0][0] != strconv.Itoa(level.Nice):
-			return true, "the server ignores thread priorities unless it has the capability CAP_SYS_NICE", nil
+			return "the server ignores thread priorities unless it has the capability CAP_SYS_NICE", nil
 		default:
 			err = c.command("SET RESOURCE GROUP " + name)
 		}
 		if workload.Is(err, workload.Rejected) {
-			return true, "the server says: " + err.Error(), nil
+			return "the server says: " + err.Error(), nil
 		} else if err != nil {
-			return true, "", err
+			return "", err
 		}
 	}
-	return true, "", nil
+	return "", nil
 }

@@ -81,7 +81,7 @@ func (b *Backend) prepare(folder *cache.Folder, options launchOptions) (Spec, *m
 	config.Net, config.Addr = "unix", filepath.Join(alias, "mysql.sock")
 	spec := Spec{
 		Folder: folder.Path, Alias: alias, Cores: options.cores,
-		MemoryBytes: options.shape.MemoryBytes, IOPS: options.shape.IOPS, Humble: options.shape.Beside,
+		MemoryBytes: options.shape.MemoryBytes, IOPS: options.shape.IOPS, Humble: options.shape.Beside, Confined: options.shape.Confined,
 	}
 	socket, host, bind := config.Addr, "localhost", []string{"--bind-address=127.0.0.1"}
 	if b.program.Remote {

@@ -35,6 +35,8 @@ type Spec struct {
 	IOPS        int
 	// Humble means that it gives way to the lab on the cores that they share.
 	Humble bool
+	// Confined means that it must not be able to leave its cores.
+	Confined bool
 }
 
 // Process is a running mysqld.
