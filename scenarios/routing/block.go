@@ -102,9 +102,10 @@ func (b *block) join(node ast.ResultSetNode) []*source {
 		left, right := b.join(n.Left), b.join(n.Right)
 		// The condition of an outer join removes no row of the other side.
 		filtered := slices.Concat(left, right)
-		if n.Tp == ast.LeftJoin {
+		switch n.Tp {
+		case ast.LeftJoin:
 			filtered = right
-		} else if n.Tp == ast.RightJoin {
+		case ast.RightJoin:
 			filtered = left
 		}
 		for _, name := range n.Using {

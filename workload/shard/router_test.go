@@ -23,6 +23,7 @@ func TestOnRealServers(t *testing.T) {
 		run  func(*testing.T, *bank)
 	}{
 		{"answers are those of one server", answersAreThoseOfOneServer},
+		{"random queries are refused or answered as by one server", randomQueriesAreRefusedOrRight},
 		{"keys that cannot be routed are refused", keysThatCannotBeRoutedAreRefused},
 		{"only writes on several shards take two phases", onlyWritesOnSeveralShardsTakeTwoPhases},
 		{"a deadlock across shards has one victim", aDeadlockAcrossShardsHasOneVictim},
@@ -38,16 +39,22 @@ func TestOnRealServers(t *testing.T) {
 	}
 }
 
-func answersAreThoseOfOneServer(t *testing.T, b *bank) {
-	r := b.teller(t)
-	servertest.Exec(t, b.dbs[0], "CREATE DATABASE whole")
+// unsharded connects to a database that was loaded with all the rows.
+func (b *bank) unsharded(t *testing.T) workload.Conn {
+	t.Helper()
 	endpoint, err := b.servers[0].Direct().With(func(config *mysqldriver.Config) { config.DBName = "whole" })
 	must(t, err)
-	must(t, mysql.Load(t.Context(), endpoint, r.plan, func(int64) {}))
+	if _, err := b.dbs[0].ExecContext(t.Context(), "CREATE DATABASE whole"); err == nil {
+		must(t, mysql.Load(t.Context(), endpoint, bankPlan(t), func(int64) {}))
+	}
 	single, err := mysql.NewEnv(endpoint).Connect(t.Context())
 	must(t, err)
-	defer single.Close()
+	t.Cleanup(func() { single.Close() })
+	return single
+}
 
+func answersAreThoseOfOneServer(t *testing.T, b *bank) {
+	r, single := b.teller(t), b.unsharded(t)
 	alike, scope, routed := r.plan.Transactions[2], r.plan.NewScope(1), r.connect()
 	must(t, r.plan.Bind(scope, alike.Let))
 	for _, step := range alike.Steps {

@@ -1,6 +1,6 @@
 format: 1
 name: bank
-params: {accounts: 2000}
+params: {accounts: 200}
 tables:
   tiers:
     ddl: CREATE TABLE tiers (id INT PRIMARY KEY, rate INT NOT NULL)
