@@ -92,7 +92,7 @@ func message(err error) string {
 // Eval computes the expression at the scope's index.
 func (e *Expression) Eval(s *Scope) (Value, error) {
 	for _, name := range e.Names {
-		if _, ok := s.visible[name]; !ok {
+		if !s.reveal(name) {
 			return nil, fmt.Errorf("%q has no value here: no earlier step set it", name)
 		}
 	}

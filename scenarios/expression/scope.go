@@ -39,30 +39,29 @@ func NewScope(seed uint64, constants map[string]Constant) *Scope {
 	s := &Scope{constants: constants, seed: seed, exact: map[string]Value{}}
 	s.random = rand.New(&s.source)
 	s.visible = map[string]any{scopeName: s}
-	for name, c := range constants {
-		s.restore(name, c)
-	}
 	return s
 }
 
-func (s *Scope) restore(name string, c Constant) {
-	s.visible[name] = c.Computed
-	if reflect.DeepEqual(c.Computed, c.SQL) {
-		delete(s.exact, name)
-	} else {
-		s.exact[name] = c.SQL
+// reveal makes a name visible to expressions, and reports whether it has a value.
+// A constant becomes so at its first use: most scopes use few of a scenario's many.
+func (s *Scope) reveal(name string) bool {
+	if _, ok := s.visible[name]; ok {
+		return true
 	}
+	c, ok := s.constants[name]
+	if ok {
+		if s.visible[name] = c.Computed; !reflect.DeepEqual(c.Computed, c.SQL) {
+			s.exact[name] = c.SQL
+		}
+	}
+	return ok
 }
 
 // Reset forgets all variables, and moves to an index in every random stream.
 func (s *Scope) Reset(index uint64) {
 	for _, name := range s.changed {
-		if c, ok := s.constants[name]; ok {
-			s.restore(name, c)
-		} else {
-			delete(s.visible, name)
-			delete(s.exact, name)
-		}
+		delete(s.visible, name)
+		delete(s.exact, name)
 	}
 	s.changed = s.changed[:0]
 	s.index = index
@@ -95,8 +94,11 @@ func (s *Scope) Get(name string) (Value, bool) {
 	if v, ok := s.exact[name]; ok {
 		return v, true
 	}
-	v, ok := s.visible[name]
-	return v, ok
+	if v, ok := s.visible[name]; ok {
+		return v, true
+	}
+	c, ok := s.constants[name]
+	return c.SQL, ok
 }
 
 // Random returns the numbers of a stream at the scope's index. They are good
