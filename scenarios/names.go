@@ -61,6 +61,10 @@ func (c *compiler) inOrder(bindings []Binding, outer known) []Binding {
 	const visiting, done = 1, 2
 	state := make([]int, len(bindings))
 	var visit func(i int)
+	all := outer.with()
+	for _, b := range bindings {
+		all.names = append(all.names, b.Name)
+	}
 	visit = func(i int) {
 		b := bindings[i]
 		if state[i] == visiting {
@@ -70,15 +74,15 @@ func (c *compiler) inOrder(bindings []Binding, outer known) []Binding {
 			return
 		}
 		state[i] = visiting
-		visible := outer.with()
 		for j, other := range bindings {
-			if j == i {
-				continue
-			}
-			visible.names = append(visible.names, other.Name)
-			if other.Name != VarRow && slices.Contains(b.Expression.Names, other.Name) {
+			if j != i && other.Name != VarRow && slices.Contains(b.Expression.Names, other.Name) {
 				visit(j)
 			}
+		}
+		visible := all
+		if slices.Contains(b.Expression.Names, b.Name) {
+			own := len(outer.names) + i
+			visible.names = slices.Delete(slices.Clone(all.names), own, own+1)
 		}
 		c.require(b.Path, b.Expression.Names, visible, expressionHint)
 		state[i], sorted = done, append(sorted, b)
