@@ -84,6 +84,7 @@ func TestThePageOpensOfflineAndFitsTheScreen(t *testing.T) {
 	b := newBrowser(t)
 	for name, page := range map[string]string{
 		"real":    written(t, HTML, stored(t)),
+		"cures":   written(t, HTML, withAllCures(crowded(5, 2))),
 		"hostile": written(t, HTML, hostileResult(), hostileResult()),
 	} {
 		for _, width := range []int64{1280, 375} {

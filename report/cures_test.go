@@ -25,6 +25,21 @@ func cured(change func(a *results.Architecture), metrics results.Metrics) *resul
 	return r
 }
 
+// withAllCures gives the last variant every cure at once, in a user's worst words.
+func withAllCures(r *results.Result) *results.Result {
+	v := &r.Variants[len(r.Variants)-1]
+	v.Architecture.Shards, v.Architecture.Cures = 2, map[results.Cure][]string{}
+	for _, k := range cureKinds {
+		v.Architecture.Cures[k.cure] = []string{hostile, hostile, hostile}
+	}
+	for i, t := range v.Trials {
+		maps.Copy(t.Metrics, results.Metrics{"admission." + hostile + ".shed": 1, "write_behind.loss_window_writes": 9, "traffic.shed": 1})
+		t.Series[results.SeriesBatchSize] = []results.Point{{9, 10}, {11, 20}}
+		v.Trials[i].Adjustments = []results.Adjustment{{At: 9, Action: hostile, Reason: hostile}}
+	}
+	return r
+}
+
 func TestEveryCureIsDrawnWeighedAndCharged(t *testing.T) {
 	for cure, c := range map[results.Cure]struct {
 		change  func(a *results.Architecture)

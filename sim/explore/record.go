@@ -40,7 +40,14 @@ func (t *tape) Exec(s *scenarios.Statement, args []scenarios.Value) (workload.Re
 
 // Scan serves the claim of a job that fails fast.
 func (t *tape) Scan(s *scenarios.Statement, args []scenarios.Value, each func([]scenarios.Value)) ([]string, error) {
-	t.record(s, args)
+	// The statements that follow are recorded with all the keys, so they hold only
+	// where none is skipped. NOWAIT ends the transaction in the other interleavings.
+	whole := *s
+	whole.Parts = slices.Clone(s.Parts)
+	if rest, skips := strings.CutSuffix(s.Parts[len(args)], "SKIP LOCKED"); skips {
+		whole.Parts[len(args)] = rest + "NOWAIT"
+	}
+	t.record(&whole, args)
 	return t.Conn.Scan(s, args, each)
 }
 
