@@ -169,7 +169,7 @@ func (s *session) transact(ctx context.Context, u *unit) error {
 			return err
 		}
 	}
-	if err := s.conn.Commit(); err != nil {
+	if err := s.commit(ctx); err != nil {
 		return &StepError{Label: u.name + ".commit", InDoubt: Is(err, Disconnected) && s.tally.writes > writes, Err: err}
 	}
 	return nil

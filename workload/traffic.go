@@ -125,6 +125,7 @@ func (t *Traffic) Finish(grace time.Duration) (*Recorder, error) {
 			break
 		}
 	}
+	t.cures.seal(t.running)
 	err := context.Cause(t.running)
 	t.halt()
 	defer t.cures.close()

@@ -1,9 +1,11 @@
 package workload
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -142,5 +144,50 @@ func TestTheTrafficEndsWithAllItsWritesFlushed(t *testing.T) {
 			t.Errorf("sent %s", log)
 		}
 		near(t, trial.Metrics, results.Metrics{"traffic.committed": 1000})
+	})
+}
+
+// slowCommits is a server on which a request's commit takes effect at once, and is answered after 700 ms.
+type slowCommits struct {
+	*fake
+	committed atomic.Int64
+}
+
+type slowCommit struct {
+	fakeConn
+	server  *slowCommits
+	flushes bool
+}
+
+func (s *slowCommits) Connect(ctx context.Context) (Conn, error) {
+	return &slowCommit{fakeConn: fakeConn{s.fake, ctx}, server: s}, nil
+}
+
+func (c *slowCommit) Begin(name string) error { c.flushes = name == FlushName; return nil }
+
+func (c *slowCommit) Commit() error {
+	if c.flushes {
+		return nil
+	}
+	if c.server.committed.Add(1); pause(c.life, 700*time.Millisecond) != nil {
+		return &ServerError{Kind: Disconnected}
+	}
+	return nil
+}
+
+func TestTheEndOfAnOverloadedTrialLosesNoWrite(t *testing.T) {
+	inBubble(t, "every connection is committing", func(t *testing.T) {
+		server := &slowCommits{fake: &fake{origin: time.Now()}}
+		traffic, err := NewTraffic(t.Context(), server, planWith(t, "traffic.write_behind.every=1h",
+			`traffic.transactions.read={let: {id: 7, n: 1}, steps: [{sql: "UPDATE t SET n = n + :n WHERE id = :id", behind: {key: id, sum: n}}, DO 1]}`), 1)
+		if err != nil {
+			t.Fatal(err)
+		}
+		traffic.Start()
+		time.Sleep(5 * time.Second)
+		_, err = traffic.Finish(time.Second)
+		if want := fmt.Sprintf("read.1[%d 7]", server.committed.Load()); err != nil || !slices.Contains(server.log, want) {
+			t.Errorf("the last flush was %s (%v), want %s", server.log[len(server.log)-1], err, want)
+		}
 	})
 }
