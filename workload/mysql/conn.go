@@ -237,8 +237,6 @@ func (c *conn) exec(s *scenarios.Statement, args []scenarios.Value) (workload.Re
 		if reply.Rows++; reply.Rows == 1 {
 			c.first = fromDriver(rows, c.cells, c.first[:0])
 			reply.First = c.first
-			// The driver decodes only the cells that it is given room for, and the rest is only counted.
-			c.cells = c.cells[:0]
 		}
 	})
 	return reply, err

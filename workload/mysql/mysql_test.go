@@ -159,6 +159,17 @@ func TestValuesStayValues(t *testing.T) {
 	}
 }
 
+func TestAReplyCountsAllItsRowsAndKeepsTheFirst(t *testing.T) {
+	_, c := connect(t.Context(), t, servertest.Shared(t))
+	// A list makes the statement go as text, and a single value prepared.
+	for _, arg := range []scenarios.Value{1, []scenarios.Value{1}} {
+		reply, err := c.Exec(own("test", "SELECT 'first' UNION ALL SELECT 'second' UNION ALL SELECT 'third' FROM DUAL WHERE 1 IN (:one)"), []scenarios.Value{arg})
+		if err != nil || reply.Rows != 3 || reply.First[0] != "first" {
+			t.Errorf("with %v: got %+v, %v", arg, reply, err)
+		}
+	}
+}
+
 func TestIsolationReturnsToTheServers(t *testing.T) {
 	_, c := connect(t.Context(), t, servertest.Shared(t))
 	for _, step := range [][2]string{{"read committed", "READ-COMMITTED"}, {"", "REPEATABLE-READ"}} {
