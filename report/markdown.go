@@ -22,7 +22,9 @@ func Markdown(w io.Writer, rs ...*results.Result) error {
 	v := s.Verdict()
 	out.title(s.Scenario + ": " + v.Headline)
 	out.paragraph(strings.Join(s.Facts(), " · "))
-	out.statements(v.Findings)
+	if !s.Numbered() {
+		out.statements(v.Findings)
+	}
 	out.table(s.Scoreboard(), cell.inFull)
 	if times := s.QueryTimes(); len(times.Rows) > 0 {
 		out.table(times, cell.inFull)
@@ -31,6 +33,9 @@ func Markdown(w io.Writer, rs ...*results.Result) error {
 		out.paragraph(s.ScoreboardKey() + ".")
 	}
 	s.writeBands(&out)
+	if s.Numbered() {
+		out.statements(v.Findings)
+	}
 	out.statements(v.Gains)
 	out.bullets(doubtsTitle, v.Doubts)
 	if len(h) > 1 {

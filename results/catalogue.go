@@ -167,6 +167,7 @@ var movedLabels = map[string]string{
 	"startup_seconds":    "start-up time",
 	"sync_seconds":       "sync time",
 	"memory_peak_bytes":  "peak memory",
+	"restore_seconds":    "restore time",
 	"query_seconds":      "query time",
 	"freshness_seconds":  "data age",
 	"delta_rows":         "rows synced",

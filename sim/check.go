@@ -40,7 +40,7 @@ func metricNames(plan *scenarios.Plan) []string {
 			add(window+"traffic."+t.Name, traffic)
 		}
 	}
-	add("lab", cost)
+	add("lab", cost+" restore_seconds")
 	add("job", "seconds keys batches reads writes retries rejected throttled_seconds calls skipped_keys commits")
 	add("adaptive", "target_ms changes batch_mean")
 	add("admission", "resource_groups")
