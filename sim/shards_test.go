@@ -19,12 +19,24 @@ func smallShards(t *testing.T, set ...string) *scenarios.Plan {
 }
 
 func TestShardsWithCopiesFindTheirKeysInOLAPStores(t *testing.T) {
-	plan := smallShards(t, "shards.copies=2", "job.find_on=olap", "job.before=[{sleep: 500ms}]", "traffic.transactions.transfer.weight=20")
+	// Rows that the job does not touch, on both shards, are locked in both orders.
+	const crossing = `traffic.transactions.crossing={weight: 4, retry: {times: 0}, let: {a: "uniform(1, 4)", b: 5 - a}, steps: [
+		"REPLACE INTO expiry_batch_items VALUES (0, :a)", {sleep: 100ms}, "REPLACE INTO expiry_batch_items VALUES (0, :b)"]}`
+	plan := smallShards(t, "shards.copies=2", "job.find_on=olap", "job.before=[{sleep: 1s}]", "traffic.transactions.transfer.weight=10", strings.ReplaceAll(crossing, "\n\t\t", ""))
 	trial := audited(t, servertest.Backend(t), plan,
-		"shards.two_phase_commits", "shards.one_phase_commits", "shards.copied_commits", "shards.data_skew", "db.cpu_seconds", "db.load_peak", "olap.delta_rows")
+		"shards.global_deadlocks", "shards.two_phase_commits", "shards.one_phase_commits", "shards.copied_commits", "shards.data_skew", "db.cpu_seconds", "db.load_peak", "olap.delta_rows")
 	// Some of the 600 who were due may have spent those points.
 	if m := trial.Metrics; m["shards.count"] != 2 || m["snapshot.rows"] != 8000 || m["job.keys"] < 550 || m["job.keys"] > 600 {
 		t.Errorf("%v shards gave a snapshot of %v rows, and %v keys", m["shards.count"], m["snapshot.rows"], m["job.keys"])
+	}
+	listed := 0.0
+	for _, group := range trial.Locks.Deadlocks {
+		if strings.HasPrefix(group.Signature, "across shards: crossing.3") {
+			listed += float64(group.Count)
+		}
+	}
+	if m := trial.Metrics; listed == 0 || m["db.deadlocks"] < m["shards.global_deadlocks"] {
+		t.Errorf("the detector broke %v deadlocks, %v are listed, and db.deadlocks is %v", m["shards.global_deadlocks"], listed, m["db.deadlocks"])
 	}
 }
 

@@ -29,6 +29,8 @@ type sqlServer struct{ env workload.Env }
 type sqlSession struct {
 	workload.Conn
 	id int
+	// name is the kind of its last transaction, by which lock forensics know a holder.
+	name string
 	// active means that a branch has been joined and has not been ended.
 	active bool
 }
@@ -38,7 +40,7 @@ func (s sqlServer) Open(ctx context.Context) (Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	session := &sqlSession{Conn: conn}
+	session := &sqlSession{Conn: conn, name: "shards"}
 	if err := session.send("connect", "SELECT CONNECTION_ID()", func(row []scenarios.Value) { session.id, _ = row[0].(int) }); err != nil {
 		_ = conn.Close()
 		return nil, err
@@ -55,24 +57,30 @@ func (s *sqlSession) send(label, sql string, each func([]scenarios.Value), args 
 	return err
 }
 
-func (s *sqlSession) xa(label, verb string, b Branch, option string) error {
-	return s.send(label, fmt.Sprintf("XA %s :transaction, :branch, %d %s", verb, xidFormat, option), nil, b.Transaction, fmt.Sprint(b.Decider, " ", b.Shard))
+func (s *sqlSession) xa(step, verb string, b Branch, option string) error {
+	return s.send(s.name+"."+step, fmt.Sprintf("XA %s :transaction, :branch, %d %s", verb, xidFormat, option), nil, b.Transaction, fmt.Sprint(b.Decider, " ", b.Shard))
 }
 
 func (s *sqlSession) ID() int { return s.id }
 
+func (s *sqlSession) Begin(name string) error {
+	s.name = name
+	return s.Conn.Begin(name)
+}
+
 func (s *sqlSession) Join(name string, b Branch) error {
-	err := s.xa(name+".begin", "START", b, "")
+	s.name = name
+	err := s.xa("begin", "START", b, "")
 	s.active = err == nil
 	return err
 }
 
 func (s *sqlSession) Prepare(b Branch) error {
 	s.active = false
-	if err := s.xa("shards.prepare", "END", b, ""); err != nil {
+	if err := s.xa("prepare", "END", b, ""); err != nil {
 		return err
 	}
-	return s.xa("shards.prepare", "PREPARE", b, "")
+	return s.xa("prepare", "PREPARE", b, "")
 }
 
 func (s *sqlSession) Finish(b Branch, commit bool) error {
@@ -80,18 +88,18 @@ func (s *sqlSession) Finish(b Branch, commit bool) error {
 	if s.active {
 		s.active, option = false, "ONE PHASE"
 		// After a deadlock XA END fails, and XA ROLLBACK is still needed.
-		if err := s.xa("shards.finish", "END", b, ""); err != nil && commit {
+		if err := s.xa("finish", "END", b, ""); err != nil && commit {
 			return err
 		}
 	}
 	if commit {
-		return s.xa("shards.finish", "COMMIT", b, option)
+		return s.xa("finish", "COMMIT", b, option)
 	}
-	return s.xa("shards.finish", "ROLLBACK", b, "")
+	return s.xa("finish", "ROLLBACK", b, "")
 }
 
 func (s *sqlSession) Decide(transaction string) error {
-	return s.send("shards.decide", "INSERT INTO "+LogTable+" VALUES (:id)", nil, transaction)
+	return s.send(s.name+".decide", "INSERT INTO "+LogTable+" VALUES (:id)", nil, transaction)
 }
 
 func (s *sqlSession) Decided(transaction string) (found bool, err error) {
