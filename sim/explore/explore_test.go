@@ -109,3 +109,10 @@ func TestASpentBudgetIsStated(t *testing.T) {
 		t.Errorf("%+v", c)
 	}
 }
+
+func TestAJobThatFailsFastGoesNoFurtherThanItsClaim(t *testing.T) {
+	result := search(t, "points-expiry", "fail-fast", time.Hour, "params.customers=500", "job.batch=2", "traffic.transactions.purchase=null", "traffic.transactions.balance=null")
+	if c := result.Coverage; len(result.Findings) > 0 || c.Conflicting == 0 || len(c.StepsNotRun) > 0 {
+		t.Errorf("found %q with %+v", found(t, result), c)
+	}
+}

@@ -206,6 +206,12 @@ func (s *searcher) play(ctx context.Context, p pair, next func() (move, bool)) (
 			return b, err
 		}
 		b.waited = b.waited || s.sessions[m.side].Busy
+		// A refused NOWAIT, which MariaDB calls a timeout, ends its transaction in a run.
+		const refused = 3572
+		if x := s.sessions[m.side]; !x.Busy && (x.Answer.Code == refused || x.Answer.Code == replay.CodeLockWaitTimeout) {
+			b.waited = true
+			break
+		}
 		if slices.ContainsFunc(s.sessions[:], func(x *replay.Session) bool { return !x.Busy && x.Answer.Code == replay.CodeDeadlock }) {
 			b.waited = true
 			if b.report, err = s.report(ctx, b.moves); err != nil {
