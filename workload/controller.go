@@ -139,20 +139,26 @@ func (c *controller) worked(keys int, began, now time.Duration) {
 	}
 }
 
-// wasQuiet reports whether the job cannot have made a request that was due then miss the target.
-func (c *controller) wasQuiet(due time.Duration) bool {
-	if due < c.trigger {
-		return due >= c.baseline
+// learn adds a request that committed to the quiet ones, if it was one.
+func (c *controller) learn(due, latency time.Duration) {
+	if due >= c.trigger {
+		batch := min(c.took[0], c.took[1])
+		if _, _, duty := c.setting(); duty > quietDuty || batch >= c.target {
+			return
+		}
+		// What one batch can have added must not raise the target, or that would feed on itself.
+		latency = max(latency-batch, min(latency, time.Duration(float64(c.target)/c.spec.Factor)))
 	}
-	_, _, duty := c.setting()
-	return duty <= quietDuty && min(c.took[0], c.took[1]) < c.target/2
+	if due >= c.baseline {
+		c.quiet[due/time.Second%2].Record(latency)
+	}
 }
 
 // observe counts a request, and reports whether the budget rose.
 func (c *controller) observe(s *sample, active bool, log *decisions) bool {
 	latency := s.finished - s.due
-	if s.outcome == committed && c.wasQuiet(s.due) {
-		c.quiet[s.due/time.Second%2].Record(latency)
+	if s.outcome == committed {
+		c.learn(s.due, latency)
 	}
 	if c.target == 0 || s.due < c.round {
 		return false
