@@ -19,12 +19,16 @@ bench: build
 	bin/bench $(BENCH)
 
 # The race detector slows a load generator until its trials are invalid, so it
-# gets every test that needs no server, and those of the servers' own shared state.
+# gets the tests that need no server, and those of the servers' own shared state.
+# It passes over scenarios, results and report, which start no goroutines. Its
+# build is spared a second vet, debug information, and a pause at every exit.
+race = GORACE=atexit_sleep_ms=0 go test -race -vet=off -gcflags=all=-dwarf=false
+
 test:
 	scripts/need.sh conda mariadb docker chromium java
 	go test -timeout 14m ./...
-	go test -race -short ./...
-	go test -race -run 'Restores|OnAnotherServer|ForeignDatabases' ./containers/local ./containers/probe ./containers/external
+	$(race) -short ./cmd/... ./containers/... ./offload/... ./sim/... ./workload/...
+	$(race) -run 'Restores|OnAnotherServer|ForeignDatabases' ./containers/local ./containers/probe ./containers/external
 
 lint:
 	scripts/need.sh golangci-lint
