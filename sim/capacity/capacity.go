@@ -58,6 +58,9 @@ func Check(plan *scenarios.Plan) error {
 		if group, _, _ := strings.Cut(metric, "."); plan.Job == nil && (group == "job" || group == "harm") {
 			return plan.Errorf([]string{"slo", metric}, "%s has no job, so no rate could keep this bound; set it to null there", plan.Variant)
 		}
+		if results.Describe(metric).Better == results.HigherIsBetter {
+			return plan.Errorf([]string{"slo", metric}, "this bound is a floor, which less traffic misses, so the search could not tell which way to go; add --set slo.%s=null", metric)
+		}
 	}
 	return nil
 }

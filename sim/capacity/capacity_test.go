@@ -251,6 +251,24 @@ func TestTheSmallestHardwareAndItsPrice(t *testing.T) {
 	}
 }
 
+func TestHardwareIsSearchedWithoutItsScaleAndPricedWithItsReplica(t *testing.T) {
+	bench := new(server)
+	s := newSearch(t, bench, inline, "server.scale=2", "job.find_on=replica", "prices.core_month=50")
+	s.Machine = &Machine{CPUs: 2, MemoryBytes: 1 << 30}
+	if c := run(t, s).Variants[0].Capacity; c.Hardware.Smallest.CPUs != 1 || c.Cost.Total() != 2*50 {
+		t.Errorf("got %+v at %+v", c.Hardware.Smallest, c.Cost)
+	}
+	if last := bench.plans[len(bench.plans)-1].Spec.Server; last.Scale != 1 {
+		t.Errorf("tried %+v", last)
+	}
+}
+
+func TestAFloorInTheSLOIsRefused(t *testing.T) {
+	if err := Check(newSearch(t, new(server), inline, "slo.traffic.per_second=400").Plans[0]); err == nil || !strings.Contains(err.Error(), "floor") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestWhatRanOut(t *testing.T) {
 	plan := newSearch(t, &server{}, inline).Plans[0]
 	for _, c := range []struct {

@@ -58,7 +58,7 @@ func (v *subject) size(ctx context.Context) error {
 		setting, memory := *v.Hardware.Smallest, rungs{stride: 1}
 		for _, setting.MemoryBytes = range halvings(largest.MemoryBytes, minMemory) {
 			// A model refuses a memory in which it cannot tell what the data would do.
-			if _, err := v.Replan(v.plan.Variant, setting.Overrides(v.Own)); err != nil && len(memory.settings) > 0 {
+			if _, err := v.Replan(v.plan.Variant, v.overrides(setting)); err != nil && len(memory.settings) > 0 {
 				v.result.Warnings = append(v.result.Warnings, v.plan.Variant+": less memory could not be tried: "+err.Error()+".")
 				break
 			}
@@ -81,7 +81,7 @@ func (v *subject) size(ctx context.Context) error {
 // noteUnenforced records the parts of a server's shape, such as a memory limit,
 // that the bench could not impose.
 func (v *subject) noteUnenforced(ctx context.Context, server results.Setting) error {
-	plan, err := v.Replan(v.plan.Variant, server.Overrides(v.Own))
+	plan, err := v.Replan(v.plan.Variant, v.overrides(server))
 	if err != nil {
 		return err
 	}
@@ -123,6 +123,17 @@ func fixesBufferPool(plan *scenarios.Plan) bool {
 	})
 }
 
+// machines is how many servers of the stated size a plan needs.
+func machines(plan *scenarios.Plan) int {
+	switch shards := plan.Spec.Shards; {
+	case shards != nil && shards.Hardware == scenarios.HardwareEach:
+		return shards.Count
+	case plan.HasReplica():
+		return 2
+	}
+	return 1
+}
+
 // snapshotsAMonth is one a day.
 const snapshotsAMonth = 30
 
@@ -133,7 +144,7 @@ func (v *subject) cost(server results.Setting) *results.Cost {
 		return nil
 	}
 	cost := &results.Cost{Prices: results.Prices(*spec)}
-	cost.Server = float64(server.CPUs)*spec.CoreMonth + float64(server.MemoryBytes)/(1<<30)*spec.GiBMonth
+	cost.Server = float64(machines(v.plan)) * (float64(server.CPUs)*spec.CoreMonth + float64(server.MemoryBytes)/(1<<30)*spec.GiBMonth)
 	if job := v.plan.Job; job != nil && job.FindOn == scenarios.OnOLAP {
 		snapshot, _ := v.Mean(server, "snapshot.seconds")
 		cost.OffloadHours = (snapshotsAMonth*snapshot + v.seconds(server)) / 3600

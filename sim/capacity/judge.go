@@ -14,6 +14,9 @@ func judge(plan *scenarios.Plan, variant *results.Variant, setting results.Setti
 	probe := results.Probe{Setting: setting, Standing: results.NotMeasured, Trial: slim(trial)}
 	alone := results.Variant{SLO: variant.SLO, Trials: []results.Trial{trial}}
 	symptoms := symptoms{m: trial.Metrics, plan: plan, cores: float64(setting.CPUs)}
+	if plan.Shards != nil {
+		symptoms.cores *= float64(machines(plan))
+	}
 	if setting.CPUs == variant.Capacity.Own.CPUs {
 		// The server may have been given a default, or fewer than the scenario asks.
 		symptoms.cores = float64(variant.Architecture.ServerCPUs)

@@ -37,7 +37,8 @@ var errEnough = errors.New("no more trials")
 
 func (s *Search) newSubject(plan *scenarios.Plan, result *results.Result, variant *results.Variant) *subject {
 	spec := plan.Spec
-	own := results.Setting{Rate: spec.Traffic.Rate.Peak(), CPUs: spec.Server.CPUs, MemoryBytes: int64(spec.Server.Memory)}
+	scale := max(spec.Server.Scale, 1)
+	own := results.Setting{Rate: spec.Traffic.Rate.Peak(), CPUs: scale * spec.Server.CPUs, MemoryBytes: int64(scale) * int64(spec.Server.Memory)}
 	if job := spec.Job; job != nil {
 		own.Batch, own.Workers, own.Pace = job.Batch, job.Workers, job.Pace
 	}
@@ -146,10 +147,20 @@ func outcome(p results.Probe) string {
 // changes are the overrides that lead from the variant's own setting to another.
 func (v *subject) changes(to results.Setting) ([]string, error) {
 	if to.Rate == v.Own.Rate {
-		return to.Overrides(v.Own), nil
+		return v.overrides(to), nil
 	}
 	rate, err := json.Marshal(v.plan.Spec.Traffic.Rate.WithPeak(to.Rate))
-	return append(to.Overrides(v.Own), "traffic.rate="+string(rate)), err
+	return append(v.overrides(to), "traffic.rate="+string(rate)), err
+}
+
+// overrides is changes without the rate. Another server is stated in full, and not as a multiple.
+func (v *subject) overrides(to results.Setting) []string {
+	server, from := v.plan.Spec.Server, v.Own
+	if server.Scale <= 1 || to.CPUs == from.CPUs && to.MemoryBytes == from.MemoryBytes {
+		return to.Overrides(from)
+	}
+	from.CPUs, from.MemoryBytes = server.CPUs, int64(server.Memory)
+	return append(to.Overrides(from), "server.scale=1")
 }
 
 // cutOff stops a job soon after its deadline, when the answer is known. At the
