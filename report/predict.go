@@ -44,16 +44,34 @@ func (s *study) Bands() table {
 			metrics, t.Head = append(metrics, band.Metric), append(t.Head, metricHead(describe(band.Metric)))
 		}
 	}
+	sharded := slices.ContainsFunc(s.Ranked, func(v *variant) bool { return resharding(v) != absent })
+	if sharded {
+		t.Head = append(t.Head, plain("One more shard moves"))
+	}
 	for _, v := range s.Ranked {
-		t.Rows = append(t.Rows, append([]cell{v.cell()}, each(metrics, func(metric string) cell {
+		row := append([]cell{v.cell()}, each(metrics, func(metric string) cell {
 			i := slices.IndexFunc(s.Predicted.Bands, func(b results.Band) bool { return b.Variant == v.Name && b.Metric == metric })
 			if i < 0 {
 				return plain(absent)
 			}
 			return plain(bandInWords(s.Predicted.Bands[i]))
-		})...))
+		})...)
+		if sharded {
+			row = append(row, plain(resharding(v)))
+		}
+		t.Rows = append(t.Rows, row)
 	}
 	return t
+}
+
+// resharding is the data that must be copied when a variant gains a shard. It is the same for every seed.
+func resharding(v *variant) string {
+	for _, trial := range v.Trials {
+		if bytes, ok := trial.Metrics["shards.moved_bytes"]; ok {
+			return fmt.Sprintf("%s, %s of the data", results.UnitBytes.Format(bytes), results.UnitPercent.Format(trial.Metrics["shards.moved_percent"]))
+		}
+	}
+	return absent
 }
 
 func bandInWords(b results.Band) string {

@@ -16,14 +16,14 @@ func prediction() *results.Result {
 	v := results.Variant{Name: "a"}
 	for range 3 {
 		v.Trials = append(v.Trials, results.Trial{Audit: results.AuditSkipped, Valid: true, Simulated: 1,
-			Metrics: results.Metrics{"job.seconds": 10}, Warnings: []string{"first warning", "second warning"}})
+			Metrics: results.Metrics{"job.seconds": 10, "shards.moved_bytes": 2e9, "shards.moved_percent": 25}, Warnings: []string{"first warning", "second warning"}})
 	}
 	r.Variants = append(r.Variants, v)
 	return r
 }
 
 func TestEveryRenderingSaysThatAResultIsPredicted(t *testing.T) {
-	page := []string{"Predicted, not measured", "nothing was audited", "8 to 12.5 s", "second warning"}
+	page := []string{"Predicted, not measured", "nothing was audited", "8 to 12.5 s", "second warning", "2 GB, 25% of the data"}
 	for name, c := range map[string]struct {
 		write func(io.Writer, ...*results.Result) error
 		want  []string
@@ -58,11 +58,11 @@ func TestAValidationShowsMissesNoiseAndRanking(t *testing.T) {
 			Band: results.Band{Variant: variant, Metric: "job.seconds", Value: value, Low: value * 0.8, High: value * 1.2}}
 	}
 	var out bytes.Buffer
-	err := Validation(&out, &results.Validation{Scenario: "s", Points: []results.ValidationPoint{point("a", 11, 10, 10), point("b", 10, 16, 24)}})
+	err := Validation(&out, &results.Validation{Scenario: "s", Points: []results.ValidationPoint{point("a", 11, 10, 10), point("b", 10, 16, 25)}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"x=1 a 10 s 11 s 10% 100% 0%", "x=1 b 20 s 10 s 50% 0% 42%", "Job time 2 30% 50% 50% 21% 1 of 2 0 of 1"} {
+	for _, want := range []string{"x=1 a 10 s 11 s 10% 100% 0%", "x=1 b 20 s 10 s 50% 0% 46%", "Job time 2 30% 50% 50% 23% 1 of 2 0 of 1"} {
 		if !strings.Contains(oneLine(out.String()), want) {
 			t.Errorf("no %q in\n%s", want, &out)
 		}

@@ -47,7 +47,15 @@ type ValidationPoint struct {
 }
 
 // Truth is the mean of the real trials.
-func (p ValidationPoint) Truth() float64 { return stat.Mean(p.Measured, nil) }
+func (p ValidationPoint) Truth() float64 { return centre(p.Measured) }
+
+// centre is the mean that reports and predictions take: the geometric, unless a value is zero.
+func centre(values []float64) float64 {
+	if len(values) > 0 && slices.Min(values) > 0 {
+		return stat.GeometricMean(values, nil)
+	}
+	return stat.Mean(values, nil)
+}
 
 // Miss is how far an estimate lies from the truth: as a share of it, or for a
 // count of events as a factor, with one added to both so that none against none is 1.
@@ -66,7 +74,7 @@ func (p ValidationPoint) Noise() float64 {
 	}
 	misses := make([]float64, len(p.Measured))
 	for i, value := range p.Measured {
-		misses[i] = Miss(p.Metric, value, stat.Mean(slices.Delete(slices.Clone(p.Measured), i, i+1), nil))
+		misses[i] = Miss(p.Metric, value, centre(slices.Delete(slices.Clone(p.Measured), i, i+1)))
 	}
 	return median(misses)
 }

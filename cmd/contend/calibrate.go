@@ -40,7 +40,7 @@ else running, at a size that takes seconds.`,
 	f.backend.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.out, "out", "", "write the model to this `FILE`")
-	flags.IntVar(&f.trials, "trials", 2, "real trials of each variant, to which the CPU costs are scaled")
+	flags.IntVar(&f.trials, "trials", 3, "real trials of each variant, to which the CPU costs are scaled")
 	flags.Float64Var(&f.length, "length", 1, "multiply the time spent on each measurement by this")
 	_ = cmd.MarkFlagRequired("out")
 	return cmd

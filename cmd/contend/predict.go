@@ -38,7 +38,8 @@ func newPredictCommand() *cobra.Command {
 and write an ordinary result that is marked as predicted.
 
 --set may change the rate, the size, batches, workers, pace, connections, and the
-server's cpus, memory, iops and round_trip. Other SQL or data needs a new calibration.
+server's cpus, memory, scale, iops and round_trip, the ways of yielding and the
+number of shards. Other SQL or data needs a new calibration.
 
 With --validate it runs real trials too, at settings that calibration did not
 see, and shows how far the predictions miss them.`,

@@ -40,32 +40,6 @@ func FitCost(sizes, seconds []float64) Cost {
 	return c.spreadOver(sizes, seconds)
 }
 
-// FitCPU is FitCost for the CPU time of a process. That includes background
-// work, such as purge, which grows with the keys but falls on any statement. So
-// the fixed part comes from the least disturbed runs, and the rest goes by the key.
-func FitCPU(sizes, seconds []float64) Cost {
-	c, size := FitCost(sizes, seconds), stat.Mean(sizes, nil)
-	var at, took [2][]float64
-	for i := range sizes {
-		side := 0
-		if sizes[i] > size {
-			side = 1
-		}
-		at[side], took[side] = append(at[side], sizes[i]), append(took[side], seconds[i])
-	}
-	if len(at[0]) == 0 || len(at[1]) == 0 {
-		return c
-	}
-	var x, y [2]float64
-	for side := range at {
-		slices.Sort(took[side])
-		x[side], y[side] = stat.Mean(at[side], nil), stat.Quantile(0.2, stat.Empirical, took[side], nil)
-	}
-	intercept, _ := stat.LinearRegression(x[:], y[:], nil, false)
-	fixed := max(min(intercept, y[0], c.Fixed), 0)
-	return Cost{Fixed: fixed, PerKey: (c.Mean(size) - fixed) / size}.spreadOver(sizes, seconds)
-}
-
 func (c Cost) spreadOver(sizes, seconds []float64) Cost {
 	ratios := make([]float64, 0, len(seconds))
 	for i, s := range seconds {

@@ -37,7 +37,8 @@ type excerpt struct {
 	timeoutReason string
 }
 
-func newExcerpt(plan *scenarios.Plan, k *keys, effort int64) excerpt {
+func newExcerpt(q *question, k *keys, effort int64) excerpt {
+	plan := q.plan
 	short := *plan
 	x := excerpt{shortened: &short, share: 1}
 	traffic := &short.Spec.Traffic
@@ -45,9 +46,12 @@ func newExcerpt(plan *scenarios.Plan, k *keys, effort int64) excerpt {
 	// seconds is the time in which the traffic makes as many requests as the effort allows.
 	seconds := float64(effort) * requestsPerKey / peakRate(*traffic)
 	cut := func(d scenarios.Duration) scenarios.Duration { return max(scenarios.Duration(float64(d)*x.share), 1) }
+	// length is about how long the excerpt will take, in seconds.
+	var length float64
 	if k == nil {
 		x.share = min(seconds/traffic.Duration.Get().Seconds(), 1)
 		traffic.Duration = cut(traffic.Duration)
+		length = traffic.Duration.Get().Seconds()
 	} else {
 		job, spec := *plan.Job, *plan.Spec.Job
 		short.Job, short.Spec.Job = &job, &spec
@@ -61,6 +65,9 @@ func newExcerpt(plan *scenarios.Plan, k *keys, effort int64) excerpt {
 		if x.batchCount = min(max(int64(affordable)/int64(job.Batch)/workers, steadyBatches)*workers, k.total); k.total > 0 {
 			x.share = float64(x.batchCount) / float64(k.total)
 		}
+		if length = q.linear("job.seconds") * x.share; math.IsNaN(length) {
+			length = 0
+		}
 		x.timeoutReason = fmt.Sprintf("the job had not finished at its timeout of %v", spec.Timeout.Get())
 		if spec.Timeout = cut(spec.Timeout); spec.Timeout.Get().Seconds() > patience*seconds {
 			spec.Timeout = scenarios.Duration(duration(patience * seconds))
@@ -71,7 +78,27 @@ func newExcerpt(plan *scenarios.Plan, k *keys, effort int64) excerpt {
 	for i := range traffic.Rate.Segments {
 		traffic.Rate.Segments[i].For = cut(traffic.Rate.Segments[i].For)
 	}
+	traffic.Cycle = q.compress(traffic.Cycle, x.share, length)
 	return x
+}
+
+// compress shortens a cycle with the excerpt, but only until enough days fit into that.
+func (q *question) compress(cycle []scenarios.Phase, share, length float64) []scenarios.Phase {
+	const enoughDays = 10
+	day := 0.0
+	for _, phase := range cycle {
+		day += phase.For.Get().Seconds()
+	}
+	factor := max(share, length/enoughDays/day)
+	if len(cycle) == 0 || factor >= 1 {
+		return cycle
+	}
+	q.warn("The traffic's cycle was simulated in %s s and not %s s, so a backlog that builds up over a long peak is misjudged.", results.Number(day*factor), results.Number(day))
+	cycle = slices.Clone(cycle)
+	for i := range cycle {
+		cycle[i].For = max(scenarios.Duration(float64(cycle[i].For)*factor), scenarios.Duration(time.Millisecond))
+	}
+	return cycle
 }
 
 // peakRate takes a closed loop's connections to make a request a millisecond.
@@ -83,7 +110,17 @@ func peakRate(traffic scenarios.TrafficSpec) float64 {
 	for _, segment := range traffic.Rate.Segments {
 		rate = max(rate, segment.Rate, segment.End())
 	}
-	return rate
+	level := 1.0
+	for _, phase := range traffic.Cycle {
+		level = max(level, phase.Level, phase.End())
+	}
+	return rate * level
+}
+
+// levels are the counts and times that do not grow with the window.
+var levels = []string{
+	"shards.count", "shards.copies", "shards.skew", "adaptive.batch_mean", "admission.resource_groups", "replica.sync_seconds",
+	"write_behind.loss_window_seconds", "write_behind.loss_window_writes",
 }
 
 // extrapolate stretches the measured window, which lies between two times, to its whole length.
@@ -106,7 +143,11 @@ func (t *trial) extrapolate(from, to float64) {
 	for name, value := range t.out.Metrics {
 		leaf := name[strings.LastIndex(name, ".")+1:]
 		switch unit := results.Describe(name).Unit; {
-		case strings.HasPrefix(name, "baseline."):
+		case strings.HasPrefix(name, "baseline.") || slices.Contains(levels, name):
+		case name == "replica.lag_seconds" || name == "replica.catch_up_seconds":
+			if t.replica.fallsBehind(to - from) {
+				t.out.Metrics[name] = value / t.share
+			}
 		case unit == results.UnitCount || unit == results.UnitSeconds || unit == results.UnitBytes:
 			t.out.Metrics[name] = value / t.share
 		case overloaded && unit == results.UnitMilliseconds && !strings.HasPrefix(leaf, "service_") && !strings.HasPrefix(leaf, "select_"):
@@ -122,6 +163,9 @@ func (t *trial) extrapolate(from, to float64) {
 	stretch := func(at float64) float64 { return at + (min(max(at, from), to)-from)*(1/t.share-1) }
 	for i, phase := range t.out.Phases {
 		t.out.Phases[i].Start, t.out.Phases[i].End = stretch(phase.Start), stretch(phase.End)
+	}
+	for i := range t.out.Adjustments {
+		t.out.Adjustments[i].At = stretch(t.out.Adjustments[i].At)
 	}
 	for name, points := range t.out.Series {
 		for i, p := range points {

@@ -122,32 +122,42 @@ func (v *Variant) check() error {
 	machine, found, offload := v.Machine, v.Found, v.Offload
 	switch {
 	case machine.Cores < 1 || machine.DataBytes < 0 || !between(machine.IdleCPU, 0, float64(machine.Cores)) ||
-		!machine.Dispatch.sound() || !machine.Read.sound() || !between(machine.ScanRead, 0, maxSeconds):
+		!machine.Dispatch.sound() || !machine.Read.sound() || !between(machine.ScanRead, 0, maxSeconds) ||
+		!between(machine.ReadCPU, 0, maxSeconds) || !between(machine.WriteCPU, 0, maxSeconds) ||
+		!between(machine.CommitWrites, 0, 1e6) || !machine.Stall.sound() || machine.StallBytes != 0 && !between(machine.StallBytes, PageBytes, 1e12):
 		return errors.New("machine: a figure is out of range")
-	case !between(v.TrafficCPU, 0.01, 100) || !between(v.JobCPU, 0.01, 100) || v.KeySpan < 1:
-		return errors.New("traffic_cpu, job_cpu or key_span is out of range")
+	case !between(v.TrafficCPU, 0.01, 100) || !between(v.JobCPU, 0.01, 100) || !between(v.ReplicaCPU, 0, 100) || v.KeySpan < 1:
+		return errors.New("traffic_cpu, job_cpu, replica_cpu or key_span is out of range")
 	case (found == nil) != (spec.Job == nil) || (offload != nil) != (spec.Job != nil && spec.Job.FindOn == scenarios.OnOLAP):
 		return errors.New("found or offload does not match the plan")
 	case found != nil && (found.Keys < 1 || !between(float64(found.Rows)/float64(found.Keys), 1, 1e6) || len(found.Sample) == 0 ||
 		len(found.Columns) < spec.Job.KeyColumns || slices.ContainsFunc(found.Sample, func(r Row) bool { return len(r) != len(found.Columns) })):
 		return errors.New("found: its counts, columns and rows do not match")
+	case !between(v.RequestBurst, 0, 1e9) || !between(v.RowBurst, 0, 1e9) || !between(v.RowWrites, 0, 1e6) || v.BurstBytes != 0 && !between(v.BurstBytes, PageBytes, 1e11):
+		return errors.New("request_burst, row_burst, row_writes or burst_bytes is out of range")
+	case slices.ContainsFunc(v.Trees, func(t Tree) bool { return !between(float64(t.Pages), 1, 1<<40) }):
+		return errors.New("trees: a size is out of range")
 	case offload != nil && (min(offload.Sync, offload.Find, offload.Stage, offload.HandOver) < 0):
 		return errors.New("offload: a time is negative")
 	}
 	for _, label := range slices.Sorted(maps.Keys(v.Steps)) {
-		if step := v.Steps[label]; step == nil || !step.sound(len(v.Indexes)) {
+		if step := v.Steps[label]; step == nil || !step.sound(len(v.Indexes), len(v.Trees)) {
 			return fmt.Errorf("step %s: a cost, a reply or a lock is out of range", label)
 		}
 	}
 	return nil
 }
 
-func (s *Step) sound(indexes int) bool {
+func (s *Step) sound(indexes, trees int) bool {
 	stray := func(touches []Touch) bool {
 		return slices.ContainsFunc(touches, func(t Touch) bool { return t.Index < 0 || t.Index >= indexes || t.Mode >= locktable.Modes })
 	}
 	return s.CPU.sound() && s.Wait.sound() && between(float64(s.Pages), 0, 1e9) &&
-		!slices.ContainsFunc(s.Lists, func(l List) bool { return len(l.Shapes) == 0 || slices.ContainsFunc(l.Shapes, stray) }) &&
+		s.Purge.sound() &&
+		!slices.ContainsFunc(s.Reaches, func(r Reach) bool { return r.Tree < 0 || r.Tree >= trees || !between(float64(r.Pages), 0, 1e9) }) &&
+		!slices.ContainsFunc(s.Lists, func(l List) bool {
+			return len(l.Shapes) == 0 || slices.ContainsFunc(l.Shapes, stray) || !between(l.Before, 0, 1) || !between(l.After, 0, 1-l.Before+1e-9)
+		}) &&
 		!slices.ContainsFunc(s.Samples, func(sample Sample) bool {
 			return stray(sample.Touches) || sample.First != nil && len(sample.First) != len(s.Columns)
 		})

@@ -16,7 +16,7 @@ import (
 func handmade(t testing.TB, scenario string, steps map[string]*Step) *Model {
 	t.Helper()
 	source := []byte("format: 1\nname: theory\nparams: {size: 10000, hot: 300, day: 1}\n" +
-		"tables: {t: {ddl: CREATE TABLE t (id INT PRIMARY KEY), rows: size, columns: {id: row + 0 * day}}}\n" + strings.ReplaceAll(scenario, "\t", "  "))
+		"tables: {t: {ddl: 'CREATE TABLE t (id INT PRIMARY KEY, v INT)', rows: size, columns: {id: row + 0 * day}}}\n" + strings.ReplaceAll(scenario, "\t", "  "))
 	parsed, err := scenarios.Parse("theory.yaml", source)
 	if err != nil {
 		t.Fatal(err)
@@ -97,7 +97,10 @@ func warns(t *testing.T, trial results.Trial, words string) {
 }
 
 // purge is a job that locks its keys against a traffic which locks them too.
-func purge(t testing.TB) *Model {
+func purge(t testing.TB) *Model { return purgeWith(t, "") }
+
+// purgeWith begins the job with further keys.
+func purgeWith(t testing.TB, keys string) *Model {
 	update := locking(constantly(0.05), "id")
 	update.CPU, update.Pages = exponentially(0.3), 1
 	commit := &Step{CPU: constantly(0.1), Wait: exponentially(1)}
@@ -106,11 +109,11 @@ traffic:
 	rate: 200
 	transactions:
 		one: {let: {id: "uniform(1, size)"}, steps: ["UPDATE t SET id = id WHERE id = :id"]}
-job: {find: SELECT id FROM t, batch: 100, workers: 2, steps: ["DELETE FROM t WHERE id IN (:keys)"]}
+job: {`+keys+`find: SELECT id FROM t, batch: 100, workers: 2, steps: ["DELETE FROM t WHERE id IN (:keys)"]}
 `, map[string]*Step{
 		"one.1": update, Commits("one"): commit, Commits("job"): commit, "job.find": {CPU: constantly(100)},
 		"job.1": {CPU: Cost{Fixed: 0.001, PerKey: 0.0001}, Batched: true, Pages: 1, Samples: []Sample{{Rows: 1}},
-			Lists: []List{{BatchColumn("id"), [][]Touch{{{Mode: locktable.Exclusive, Rows: locktable.AllRows}}}}}},
+			Lists: []List{{Source: BatchColumn("id"), Shapes: [][]Touch{{{Mode: locktable.Exclusive, Rows: locktable.AllRows}}}}}},
 	})
 }
 

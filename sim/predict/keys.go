@@ -17,12 +17,12 @@ type keys struct {
 	columns []string
 	// origin is the key that stays in its place as the data grows.
 	origin float64
-	// count keys form total batches.
-	count, total int64
+	// count keys form total batches, which belong to each of some shards in turn.
+	count, total, shards int64
 }
 
 func newKeys(q *question, seed uint64) *keys {
-	k := &keys{Found: q.Found, job: q.plan.Job, seed: seed, growth: q.growthOf(q.Found.Table), origin: 1}
+	k := &keys{Found: q.Found, job: q.plan.Job, seed: seed, growth: q.growthOf(q.Found.Table), origin: 1, shards: int64(q.shards)}
 	for _, column := range k.Columns {
 		k.columns = append(k.columns, column.Name)
 	}
@@ -30,9 +30,10 @@ func newKeys(q *question, seed uint64) *keys {
 		k.origin = float64(first)
 	}
 	k.count = int64(math.Round(float64(k.Keys) * k.growth))
-	k.total = (k.count + int64(k.job.Batch) - 1) / int64(k.job.Batch)
+	own := (k.count + k.shards - 1) / k.shards
+	k.total = (own + int64(k.job.Batch) - 1) / int64(k.job.Batch) * k.shards
 	if k.job.Batching == scenarios.ByModulo {
-		k.total = min(int64(workload.Modulus(k.job, int(k.count))), k.count)
+		k.total = min(int64(workload.Modulus(k.job, int(own))), own) * k.shards
 	}
 	if !k.Dense && k.count > int64(len(k.Sample)) {
 		q.warn("The job's keys are not consecutive numbers, so the model repeats the %d that it knows, and may misjudge how often they meet the traffic.", len(k.Sample))
@@ -43,17 +44,23 @@ func newKeys(q *question, seed uint64) *keys {
 // batch gives the i'th of n batches that stand for all. Each is drawn from its
 // own stretch of the job, so that they meet hot keys as often as the whole does.
 func (k *keys) batch(i, n int64) workload.Batch {
-	from, to := i*k.total/n, (i+1)*k.total/n
+	shard, stretches := int(i%k.shards), k.total/k.shards
+	i, n = i/k.shards, n/k.shards
+	from, to := i*stretches/n, (i+1)*stretches/n
 	at := from + int64(expression.Mix(k.seed, uint64(i))%uint64(to-from))
-	first, end, step := at*int64(k.job.Batch), min((at+1)*int64(k.job.Batch), k.count), int64(1)
+	// A stretch holds about a batch for each shard.
+	length := int64(k.job.Batch) * k.shards
+	first, end, step := at*length, min((at+1)*length, k.count), int64(1)
 	if k.job.Batching == scenarios.ByModulo {
-		first, end, step = at, k.count, k.total
+		first, end, step = at, k.count, stretches
 	}
-	b := workload.Batch{Number: int(at) + 1, Columns: k.columns}
+	b := workload.Batch{Number: int(at*k.shards) + shard + 1, Columns: k.columns}
 	perKey := float64(k.Rows) / float64(k.Keys)
 	for key := first; key < end; key += step {
-		for row := int64(float64(key) * perKey); row < int64(float64(key+1)*perKey); row++ {
-			b.Rows = append(b.Rows, k.row(key, row))
+		for n := int64(float64(key) * perKey); n < int64(float64(key+1)*perKey); n++ {
+			if row := k.row(key, n); k.job.Group == nil || k.job.Group(row[0]) == shard {
+				b.Rows = append(b.Rows, row)
+			}
 		}
 	}
 	return b

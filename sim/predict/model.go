@@ -11,8 +11,8 @@ import (
 	"github.com/contend-lab/contend/sim/predict/locktable"
 )
 
-// Format is the version of the model file that this build reads and writes.
-const Format = 1
+// Format is the version of the model file that this build writes, and the latest that it reads.
+const Format = 2
 
 // Kind tells a model from other JSON files.
 const Kind = "contend model"
@@ -51,6 +51,7 @@ type Variant struct {
 	// under the names that Begins, Commits and Releases give.
 	Steps   map[string]*Step `json:"steps"`
 	Indexes []Index          `json:"indexes,omitempty"`
+	Trees   []Tree           `json:"trees,omitempty"`
 	// KeySpan is the range of the keys by which statements reach pages.
 	KeySpan int64    `json:"key_span"`
 	Found   *Found   `json:"found,omitempty"`
@@ -58,9 +59,24 @@ type Variant struct {
 
 	// Statements are timed back to back and alone. These multiply their CPU time
 	// so that it adds up to what real trials used: TrafficCPU on a server that has
-	// been idle, whose caches are cold, and JobCPU beside the traffic.
+	// been idle, whose caches are cold, and JobCPU on a busy one.
 	TrafficCPU float64 `json:"traffic_cpu"`
 	JobCPU     float64 `json:"job_cpu"`
+
+	// Beside its steady logs InnoDB writes in bursts, of changed pages and of zeros
+	// where a file grows. These are their bytes for a request, and for a row of the job.
+	RequestBurst float64 `json:"request_burst,omitempty"`
+	RowBurst     float64 `json:"row_burst,omitempty"`
+	// BurstBytes is the size of a burst, and 0 if none was seen.
+	BurstBytes float64 `json:"burst_bytes,omitempty"`
+
+	// RowWrites is the disk operations for a row of the job, beside its commits and bursts:
+	// the redo log is flushed again and again while a large statement runs.
+	RowWrites float64 `json:"row_writes,omitempty"`
+
+	// ReplicaCPU is what a replica spends on a transaction's changes, as a multiple
+	// of what the primary did. It is 0 where calibration had no replica.
+	ReplicaCPU float64 `json:"replica_cpu,omitempty"`
 
 	// Measured holds the metrics of those trials, and Simulated the model's for the same.
 	Measured  []results.Metrics `json:"measured,omitempty"`
@@ -76,7 +92,7 @@ type Machine struct {
 	Cores     int               `json:"cores"`
 	Settings  map[string]string `json:"settings"`
 	DataBytes int64             `json:"data_bytes"`
-	// IdleCPU is the cores that the server uses when nothing is asked of it.
+	// IdleCPU is the cores that the server uses when only the lab's probes ask anything of it.
 	IdleCPU float64 `json:"idle_cpu"`
 	// Dispatch is how long a thread that wakes waits for a core, by the number of
 	// threads that each core is running.
@@ -84,6 +100,16 @@ type Machine struct {
 	// Read is the wait for one page from the disk, and ScanRead for one of many in order.
 	Read     Cost    `json:"read"`
 	ScanRead float64 `json:"scan_read"`
+	// ReadCPU is the CPU time of reading a page into a full buffer pool, and WriteCPU of writing one back.
+	ReadCPU  float64 `json:"read_cpu,omitempty"`
+	WriteCPU float64 `json:"write_cpu,omitempty"`
+	// CommitWrites is the disk operations of one flush of both logs.
+	CommitWrites float64 `json:"commit_writes,omitempty"`
+	// Stall is a time for which a burst holds up all writers, once for so many StallBytes of it.
+	Stall      Cost    `json:"stall,omitzero"`
+	StallBytes float64 `json:"stall_bytes,omitempty"`
+	// NoPriorities means that the server was seen to ignore the thread priorities of service levels.
+	NoPriorities bool `json:"no_priorities,omitempty"`
 }
 
 // Begins names the step that begins a transaction.
@@ -106,12 +132,31 @@ type Step struct {
 	// Pages is how many pages it needs for a key beyond those of earlier steps.
 	// For the job's find it is all that it reads.
 	Pages int `json:"pages,omitempty"`
+	// Reaches says in which indexes those pages lie. Without it they lie anywhere in the data.
+	Reaches []Reach `json:"reaches,omitempty"`
+	// Purge is the CPU time of removing the old versions that a commit leaves.
+	Purge Cost `json:"purge,omitzero"`
 
 	// Columns are those of its reply that later steps read.
 	Columns []Column `json:"columns,omitempty"`
 	// Samples are equally likely.
 	Samples []Sample `json:"samples,omitempty"`
 	Lists   []List   `json:"lists,omitempty"`
+}
+
+// Tree is the leaf pages of an index.
+type Tree struct {
+	Table string `json:"table"`
+	Name  string `json:"name"`
+	Pages int64  `json:"pages"`
+	// Scattered means that neighbouring keys of the job do not share its pages.
+	Scattered bool `json:"scattered,omitempty"`
+}
+
+// Reach is some pages of the tree at a position in Variant.Trees.
+type Reach struct {
+	Tree  int `json:"tree"`
+	Pages int `json:"pages"`
 }
 
 // Column is a column of a reply or of the job's find.
@@ -137,6 +182,9 @@ type List struct {
 	Source string `json:"source"`
 	// Shapes are equally likely. Their touches have no source of their own.
 	Shapes [][]Touch `json:"shapes"`
+	// Before and After are the shares of a procedure's time in which it takes none of these locks.
+	Before float64 `json:"before,omitempty"`
+	After  float64 `json:"after,omitempty"`
 }
 
 // Touch is a lock, placed by the value of a variable.

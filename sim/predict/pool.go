@@ -1,33 +1,59 @@
 package predict
 
-import "time"
+import (
+	"math/bits"
+	"time"
+)
 
-// bufferPool says which pages are in memory. It is a direct-mapped cache, which
-// keeps hot pages about as well as random replacement does, and it starts with
-// the first pages, as a warmed server does. So that its own memory is bounded,
-// what a large pool has beyond maxSlots holds the same pages throughout.
+// bufferPool says which pages are in memory, and which of those have changed. It
+// evicts the least recently used of a few, and starts full, as a warmed server
+// does. So that its own memory is bounded, what a large pool has beyond maxSets
+// holds the same pages throughout.
 type bufferPool struct {
-	fixed int64
-	// laps says, for each slot, which of the pages that map to it is there.
-	laps []uint32
+	pages, fixed uint64
+	// sets holds, the latest first, twice the lap of each page, plus one if it has changed.
+	sets [][ways]uint32
 }
 
-const maxSlots = 1 << 20
+const ways, maxSets = 8, 1 << 17
 
-func newBufferPool(pages int64) *bufferPool {
-	slots := max(min(pages, maxSlots), 1)
-	return &bufferPool{fixed: max(pages-slots, 0), laps: make([]uint32, slots)}
-}
-
-// holds reports whether a page is in memory, and brings it in if it is not.
-func (p *bufferPool) holds(page int64) bool {
-	if page -= p.fixed; page < 0 {
-		return true
+// newBufferPool has room for some out of a number of pages.
+func newBufferPool(room, pages int64) *bufferPool {
+	p := &bufferPool{pages: uint64(pages), sets: make([][ways]uint32, max(min(room/ways, maxSets), 1))}
+	p.fixed = uint64(max(room-int64(len(p.sets))*ways, 0))
+	for i := range p.sets {
+		for way := range ways {
+			p.sets[i][way] = uint32(2 * way)
+		}
 	}
-	slot, lap := &p.laps[page%int64(len(p.laps))], uint32(page/int64(len(p.laps)))
-	held := *slot == lap
-	*slot = lap
-	return held
+	return p
+}
+
+// use brings a page in, if it is missing, in place of one that may have to be written back.
+func (p *bufferPool) use(page int64, changes bool) (missing, writeBack bool) {
+	// A prime multiple shuffles the pages, so that no index is favoured.
+	high, low := bits.Mul64(uint64(page), 1<<61-1)
+	shuffled := bits.Rem64(high, low, p.pages)
+	if shuffled < p.fixed {
+		return false, false
+	}
+	shuffled -= p.fixed
+	set, entry := &p.sets[shuffled%uint64(len(p.sets))], uint32(2*(shuffled/uint64(len(p.sets))))
+	at := 0
+	for at < ways-1 && set[at]&^1 != entry {
+		at++
+	}
+	if missing = set[at]&^1 != entry; missing {
+		writeBack = set[at]&1 == 1
+	} else {
+		entry = set[at]
+	}
+	if changes {
+		entry |= 1
+	}
+	copy(set[1:at+1], set[:at])
+	set[0] = entry
+	return missing, writeBack
 }
 
 // limiter is a limit on disk operations a second. The zero value has none.
@@ -38,13 +64,24 @@ type limiter struct {
 	used time.Duration
 }
 
-// burst is the unused time that the kernel's throttle lets a process catch up on.
-const burst = 100 * time.Millisecond
+func newLimiter(perSecond float64) limiter {
+	if perSecond == 0 {
+		return limiter{}
+	}
+	return limiter{gap: duration(1 / perSecond)}
+}
+
+// slice is the time for which the kernel's throttle gives out operations at
+// once. Whoever finds them used up waits for the next slice.
+const slice = 100 * time.Millisecond
 
 // admit returns how long some operations must wait.
 func (l *limiter) admit(now time.Duration, operations float64) time.Duration {
-	cost := time.Duration(operations * float64(l.gap))
+	if l.gap == 0 {
+		return 0
+	}
+	cost := duration(operations * l.gap.Seconds())
 	l.used += cost
-	l.free = max(l.free, now-burst) + cost
-	return max(l.free-now, 0)
+	l.free = max(l.free, now.Truncate(slice)) + cost
+	return max((l.free-1).Truncate(slice)-now, 0)
 }

@@ -77,10 +77,10 @@ func TestDataThatOutgrowsMemoryIsReadFromDisk(t *testing.T) {
 	t.Parallel()
 	model := handmade(t, oneStatement, map[string]*Step{"one.1": {Pages: 1, Samples: []Sample{{}}}})
 	model.Variants[0].Bottleneck = CPUBottleneck
-	// The pool holds 0.9 × 4096 of the 10,000 pages, which are all equally hot.
+	// The pool holds 4096 less 1024 of the 10,000 pages, which are all equally hot.
 	small := []string{"server.settings.innodb_buffer_pool_size=64M", "traffic.duration=20s"}
 	trial := predicted(t, model, small...)
-	const missed = 1 - 0.9*4096/10000
+	const missed = 1 - (4096-1024)/10000.0
 	near(t, "pages read a request", trial.Metrics["db.disk_read_bytes"]/PageBytes/trial.Metrics["traffic.offered"], missed, 0.08)
 	warns(t, trial, "outgrows the buffer pool")
 	warns(t, trial, "bottleneck changes from the CPU in the calibration to the disk")
@@ -116,10 +116,7 @@ func TestQuestionsThatNeedAServerAreRefused(t *testing.T) {
 		"params.day=2", "job.isolation=read committed", "job.find=SELECT id FROM t WHERE id > 5", "setup=[DO 1]",
 		"server.settings.sync_binlog=0", "job.find_on=olap", "tables.t.columns.id=row * 2",
 	} {
-		_, err := model.Plans(nil, scenarios.Choice{Set: []string{set}})
-		if _, mistake := errors.AsType[*scenarios.Error](err); !mistake || !strings.Contains(err.Error(), "calibrate again") {
-			t.Errorf("%s: got %v", set, err)
-		}
+		refused(t, model, "calibrate again", set)
 	}
 	if _, err := model.Setting(nil, scenarios.Choice{Set: []string{"job.batch=100"}}); err == nil {
 		t.Error("the calibrated setting passed for a held-out one")
@@ -140,16 +137,17 @@ func TestBandsWidenWithTheCalibrationsOwnMiss(t *testing.T) {
 		}
 		return band.High / band.Value
 	}
-	near(t, "the least band", width(), 1.1, 0.03)
+	// The job is bound by the CPU, so it follows the machine's drift.
+	near(t, "the least band", width(), math.Exp(math.Hypot(math.Log(1.1), math.Log(leastDrift))), 0.03)
 	v := model.Variants[0]
 	v.Measured, v.Simulated = []results.Metrics{{"job.seconds": 2}}, []results.Metrics{{"job.seconds": 1}}
-	near(t, "the band after a miss by half", width(), 2, 0.03)
+	near(t, "the band after a miss by half", width(), 2.04, 0.03)
 }
 
 func TestNoDeadlockInAnExcerptDoesNotRuleThemOut(t *testing.T) {
 	t.Parallel()
 	trial := results.Trial{Valid: true, Simulated: 0.001, Metrics: results.Metrics{"db.deadlocks": 0}}
-	band := new(Variant).bands(&results.Variant{Trials: []results.Trial{trial}})[0]
+	band := (&question{Variant: new(Variant)}).bands(&results.Variant{Trials: []results.Trial{trial}}, [2]results.Variant{})[0]
 	near(t, "the top of the band", band.High, 1000, 1e-6)
 }
 
@@ -162,10 +160,6 @@ func TestFitCostTellsFixedFromPerKey(t *testing.T) {
 	if c := FitCost([]float64{10, 100}, []float64{5, 3}); c.PerKey != 0 || c.Fixed != 4 {
 		t.Errorf("a falling line gave %+v", c)
 	}
-	// Background work of 22 has fallen on one run of each size.
-	c = FitCPU([]float64{10, 10, 100, 100}, []float64{3, 25, 12, 34})
-	near(t, "fixed CPU", c.Fixed, 2, 1e-9)
-	near(t, "CPU per key", c.PerKey, 0.3, 1e-9)
 }
 
 func TestAModelFileIsReadBackOrRefusedClearly(t *testing.T) {
@@ -189,7 +183,7 @@ func TestAModelFileIsReadBackOrRefusedClearly(t *testing.T) {
 		"is empty":            nil,
 		"cut short":           whole[:len(whole)/2],
 		"not a contend model": []byte(`{"format": 1, "scenario": "x", "variants": []}`),
-		"format 2 is newer":   change(`"format":1`, `"format":2`),
+		"format 3 is newer":   change(`"format":2`, `"format":3`),
 		"out of range":        change(`"index":0`, `"index":9`),
 	} {
 		if err := os.WriteFile(path, data, 0o600); err != nil {

@@ -3,7 +3,6 @@ package predict
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -18,7 +17,6 @@ import (
 	"github.com/contend-lab/contend/scenarios"
 	"github.com/contend-lab/contend/scenarios/document"
 	"github.com/contend-lab/contend/sim"
-	"github.com/contend-lab/contend/workload"
 )
 
 // Plans resolves variants of the model's scenario, with a choice laid over the
@@ -77,11 +75,17 @@ type question struct {
 	// growth is the data's size as a multiple of the calibrated.
 	growth float64
 
-	cores       int
-	poolBytes   int64
-	lockTimeout time.Duration
-	undetected  bool
-	warnings    []string
+	// shards is the number of servers. The cores, the IOPS and the buffer pool are those of
+	// each, unless they have sharedCores.
+	shards, cores int
+	sharedCores   bool
+	iops          float64
+	poolBytes     int64
+	lockTimeout   time.Duration
+	undetected    bool
+	warnings      []string
+	// doubts widen the error bands, for what the question asks beyond the calibration.
+	doubts []doubt
 }
 
 // The server settings that the model knows.
@@ -94,9 +98,9 @@ const (
 // answerable matches the paths that a question may change. Whatever is not
 // listed changes costs or locks in a way that only a server can show.
 var answerable = regexp.MustCompile(`^(name|description|seed|trials|params|slo|prices|snapshot\.age|invariants|tables\..*\.rows|` +
-	`traffic\.(rate|arrivals|connections|think|timeout|retry|warmup|baseline|duration|drain)|` +
-	`traffic\.transactions\.[^\[]*\.(weight|retry|let)|.*\]\.sleep|job\.(batch|batching|workers|pace|retry|timeout)|` +
-	`server\.(cpus|memory|iops|round_trip|settings\.(` + settingPool + `|` + settingTimeout + `|` + settingDetect + `)))($|[.\[])`)
+	`traffic\.(rate|cycle|write_behind|arrivals|connections|think|timeout|retry|warmup|baseline|duration|drain)|` +
+	`traffic\.transactions\.[^\[]*\.(weight|retry|let)|.*\]\.sleep|job\.(batch|batching|workers|pace|adaptive|off_peak|max_replica_lag|fail_fast\.mode|retry|timeout)|admission|shards|` +
+	`server\.(cpus|memory|scale|iops|round_trip|settings\.(` + settingPool + `|` + settingTimeout + `|` + settingDetect + `)))($|[.\[])`)
 
 func (m *Model) ask(plan *scenarios.Plan) (*question, error) {
 	q := &question{Variant: m.variant(plan.Variant), plan: plan}
@@ -127,6 +131,12 @@ func (m *Model) ask(plan *scenarios.Plan) (*question, error) {
 			return nil, plan.Errorf([]string{"traffic", "transactions", t.Name}, "it did not run in the calibration; calibrate again with a weight above 0")
 		}
 	}
+	if err := Supported(plan); err != nil {
+		return nil, err
+	}
+	if plan.HasReplica() && q.ReplicaCPU == 0 {
+		return nil, plan.Errorf([]string{"job", "max_replica_lag"}, "%s was calibrated without a replica; calibrate again with it", plan.Variant)
+	}
 	var before, after float64
 	for _, table := range q.calibrated.Tables {
 		before += float64(table.Value.Rows)
@@ -136,7 +146,29 @@ func (m *Model) ask(plan *scenarios.Plan) (*question, error) {
 	if err := q.readServer(); err != nil {
 		return nil, err
 	}
+	if m.Format < Format {
+		q.warn("The model is from an earlier contend, which measured neither the purge, the growth of files nor what a page costs; calibrate again for better predictions.")
+	}
 	return q, q.checkRange()
+}
+
+// Supported refuses a plan with a choice that the simulator has no model of.
+func Supported(plan *scenarios.Plan) error {
+	refuse := func(what string, path ...string) error {
+		return plan.Errorf(path, "the simulator has no model of %s; measure %s with 'contend run'", what, plan.Variant)
+	}
+	switch {
+	case plan.Analytics != nil:
+		return refuse("analytical queries", "analytics")
+	case plan.Shards == nil:
+	case plan.Spec.Shards.Copies > 1:
+		return refuse("redundant copies of shards", "shards", "copies")
+	case plan.HasReplica():
+		return refuse("a replica of shards", "job", "max_replica_lag")
+	case plan.Job != nil && plan.Job.Group == nil:
+		return refuse("batches that span shards, as they do unless the job's key is the partition column", "job", "find")
+	}
+	return nil
 }
 
 // shapesData reports whether the tables or any statement depend on a param.
@@ -180,18 +212,24 @@ func (q *question) growthOf(table string) float64 {
 // readServer works out the machine that the question is about.
 func (q *question) readServer() error {
 	shape := sim.Shape(q.plan)
-	q.cores = cmp.Or(shape.CPUs, q.Machine.Cores)
+	scale, share := max(shape.Scale, 1), 1
+	if q.shards = 1; q.plan.Shards != nil {
+		if q.shards, q.sharedCores = q.plan.Shards.Count, q.plan.Spec.Shards.Hardware == scenarios.HardwareShared; q.sharedCores {
+			share = q.shards
+		}
+	}
+	q.cores, q.iops = scale*cmp.Or(shape.CPUs, q.Machine.Cores), float64(shape.IOPS)/float64(share)
 	setting := func(name string) string { return cmp.Or(shape.Settings[name], q.Machine.Settings[name]) }
 	wrong := func(name, want string) error {
 		return q.plan.Errorf([]string{"server", "settings", name}, "got %q, want %s", setting(name), want)
 	}
 	// MySQL's K, M and G are powers of 1024.
 	pool, err := humanize.ParseBytes(regexp.MustCompile(`(?i)[kmgt]$`).ReplaceAllString(setting(settingPool), "${0}iB"))
-	if err != nil || !between(float64(pool), PageBytes, 1<<60) {
+	if err != nil || !between(float64(pool), PageBytes, 1<<56) {
 		return wrong(settingPool, "a size such as 8G")
 	}
-	if q.poolBytes = int64(pool); shape.MemoryBytes > 0 && shape.Settings[settingPool] == "" {
-		q.poolBytes = containers.BufferPoolBytes(shape.MemoryBytes)
+	if q.poolBytes = int64(pool) * int64(scale) / int64(share); shape.MemoryBytes > 0 && shape.Settings[settingPool] == "" {
+		q.poolBytes = containers.BufferPoolBytes(int64(min(float64(shape.MemoryBytes)*float64(scale)/float64(share), 1<<62)))
 	}
 	seconds, err := strconv.Atoi(setting(settingTimeout))
 	if err != nil || seconds < 1 {
@@ -202,69 +240,32 @@ func (q *question) readServer() error {
 	return nil
 }
 
-// usablePool is the share of the buffer pool that is left for data, beside free
-// pages, undo logs and locks.
-const usablePool = 0.9
-
-func (q *question) dataBytes() float64 { return float64(q.Machine.DataBytes) * q.growth }
-
-// cached is the share of the data that the buffer pool holds.
-func (q *question) cached() float64 { return min(usablePool*float64(q.poolBytes)/q.dataBytes(), 1) }
-
-func (q *question) warn(format string, args ...any) {
-	if warning := fmt.Sprintf(format, args...); !slices.Contains(q.warnings, warning) {
-		q.warnings = append(q.warnings, warning)
+// allCores counts those of all the servers.
+func (q *question) allCores() int {
+	if q.sharedCores {
+		return q.cores
 	}
+	return q.cores * q.shards
 }
 
-// checkRange says where the question leaves what was calibrated.
-func (q *question) checkRange() error {
-	if q.cached() < 1 {
-		data, pool := results.UnitBytes.Format(q.dataBytes()), results.UnitBytes.Format(float64(q.poolBytes))
-		if q.Machine.Read.Mean(0) == 0 {
-			return q.plan.Errorf([]string{"server", "memory"}, "%s of data outgrow the buffer pool of %s, and calibration saw no disk reads to learn from; set server.memory higher", data, pool)
-		}
-		q.warn("The data (%s) outgrows the buffer pool (%s), where the model is too hopeful: take its times as lower bounds, which a real run can exceed several times over, and ignore the error bands.", data, pool)
-	}
-	if q.cores != q.Machine.Cores {
-		q.warn("The cores change from %d to %d: the model takes cores to scale perfectly, which no server does.", q.Machine.Cores, q.cores)
-	}
-	if slices.Contains(q.changed, "server.iops") {
-		q.warn("The IOPS limit was not calibrated, and the model leaves out checkpoint writes, so a real disk runs out sooner.")
-	}
-	const far = 10
-	if q.growth > far || q.growth < 1.0/far {
-		q.warn("The data is %s times the calibrated size: the model keeps the calibrated query plans and index depths.", results.Number(q.growth))
-	}
-	if q.Offload != nil && RequestsSinceSnapshot(q.plan.Spec) > far*q.Offload.Requests {
-		q.warn("The delta sync has over %d times the calibrated changes to copy, but keeps its calibrated time of %s s.", far, results.Number(q.Offload.Sync))
-	}
-	q.checkGrowth()
-	if job := q.plan.Spec.Job; job != nil {
-		if before := q.calibrated.Job.Batch; job.Batch > 2*before || job.Batch < before/far {
-			q.warn("Batches of %d keys are far from the calibrated %d: the optimiser may choose other plans, which take other locks.", job.Batch, before)
-		}
-		if job.Batching != q.calibrated.Job.Batching {
-			q.warn("Costs were calibrated with %s batches, not %s.", q.calibrated.Job.Batching, job.Batching)
-		}
-	}
-	q.warnings = append(q.warnings, q.Notes...)
-	return nil
+// dataBytes is what each server holds. Replicated tables are taken to be small.
+func (q *question) dataBytes() float64 {
+	return float64(q.Machine.DataBytes) * q.growth / float64(q.shards)
 }
 
-// RequestsSinceSnapshot is about how many requests the delta sync must catch up on.
-func RequestsSinceSnapshot(spec scenarios.Spec) float64 {
-	_, trigger := workload.Timeline(spec)
-	return peakRate(spec.Traffic) * trigger.Seconds()
+// shareOf is the part of a table that each server holds.
+func (q *question) shareOf(table string) float64 {
+	if q.plan.Shards != nil && q.plan.Shards.Partition[table] != "" {
+		return 1 / float64(q.shards)
+	}
+	return 1
 }
 
-// checkGrowth warns when the tables no longer stand to one another as they did.
-func (q *question) checkGrowth() {
-	for _, table := range q.calibrated.Tables {
-		// Look-up tables keep their size at any scale.
-		large := float64(table.Value.Rows) >= 1000
-		if ratio := q.growthOf(table.Name) / q.growth; large && !between(ratio, 0.8, 1.25) {
-			q.warn("The table %s does not grow with the others, but each statement keeps its calibrated cost and locks.", table.Name)
-		}
-	}
+// freePages is how much of the buffer pool is empty. The page cleaner aims at
+// innodb_lru_scan_depth, and a tiny pool swings between that and full.
+func (q *question) freePages() int64 { return min(1024, q.poolBytes/PageBytes/2) }
+
+// cached is the share of the data, and of the undo logs beside it, that the buffer pool holds.
+func (q *question) cached() float64 {
+	return min(float64(q.poolBytes/PageBytes-q.freePages())/(q.dataBytes()/PageBytes+undoPages), 1)
 }

@@ -3,14 +3,12 @@ package predict
 import (
 	"context"
 	"fmt"
-	"math"
 	"runtime"
 
 	"golang.org/x/sync/errgroup"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/contend-lab/contend/results"
-	"github.com/contend-lab/contend/results/compare"
 	"github.com/contend-lab/contend/scenarios"
 	"github.com/contend-lab/contend/sim"
 )
@@ -31,7 +29,7 @@ func (m *Model) Prepare(_ context.Context, plans []*scenarios.Plan, result *resu
 		if err != nil {
 			return err
 		}
-		variant.Architecture.ServerCPUs, variant.Architecture.ServerMemoryBytes = q.cores, int64(plan.Spec.Server.Memory)
+		variant.Architecture.ServerCPUs, variant.Architecture.ServerMemoryBytes = q.allCores(), int64(plan.Spec.Server.Memory)*int64(max(plan.Spec.Server.Scale, 1)*q.allCores()/q.cores)
 		result.Variants = append(result.Variants, variant)
 	}
 	return nil
@@ -47,75 +45,39 @@ func (m *Model) Predict(ctx context.Context, plans []*scenarios.Plan, seeds int,
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, plan := range plans {
-		trials := make([]results.Trial, seeds)
-		result.Variants[i].Trials = trials
+	simulate := func(plan *scenarios.Plan, trials []results.Trial, slowness float64) {
 		for j := range trials {
-			group.Go(func() (err error) {
-				if trials[j], err = m.Trial(ctx, plan, j+1); err != nil {
+			group.Go(func() error {
+				outcome, err := m.simulate(ctx, plan, j+1, Effort, slowness)
+				if trials[j] = outcome.Trial; err != nil {
 					return fmt.Errorf("simulating %s: %w", plan.Variant, err)
 				}
 				return nil
 			})
 		}
 	}
+	// Beside the prediction, its first seeds run on a faster and on a slower machine.
+	drifted := make([][2]results.Variant, len(plans))
+	for i, plan := range plans {
+		result.Variants[i].Trials = make([]results.Trial, seeds)
+		simulate(plan, result.Variants[i].Trials, 1)
+		drift := m.variant(plan.Variant).drift()
+		for side, slowness := range []float64{1 / drift, drift} {
+			drifted[i][side].Trials = make([]results.Trial, min(seeds, 2))
+			simulate(plan, drifted[i][side].Trials, slowness)
+		}
+	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	for i := range plans {
-		result.Predicted.Bands = append(result.Predicted.Bands, m.variant(plans[i].Variant).bands(&result.Variants[i])...)
+	for i, plan := range plans {
+		q, err := m.ask(plan)
+		if err != nil {
+			return err
+		}
+		result.Predicted.Bands = append(result.Predicted.Bands, q.bands(&result.Variants[i], drifted[i])...)
 	}
 	return nil
-}
-
-// tolerance is the least width of a metric's band, as a factor: what the model
-// is built to achieve where nothing else is in doubt.
-type tolerance struct {
-	metric string
-	factor float64
-}
-
-func tolerances() []tolerance {
-	return []tolerance{{"job.seconds", 1.1}, {"db.cpu_seconds", 1.1}, {"traffic.mean_ms", 1.25}, {"traffic.p99_ms", 1.25}, {"db.deadlocks", 2}}
-}
-
-// bands adds up, as independent factors, a metric's tolerance, two standard
-// deviations of the seeds and of the calibration's real trials, and how far the
-// model missed those trials.
-func (v *Variant) bands(predicted *results.Variant) []results.Band {
-	var bands []results.Band
-	for _, t := range tolerances() {
-		seeds := predicted.Values(t.metric)
-		if len(seeds) == 0 {
-			continue
-		}
-		// A count may be zero, and one more in the share that was simulated would be no surprise.
-		one, shift := 1e-9, 1e-9
-		if results.Describe(t.metric).Unit == results.UnitCount {
-			one, shift = 1, 1/predicted.Trials[0].Simulated
-		}
-		logs := func(values []float64, shift float64) (mean, deviation float64) {
-			all := make([]float64, len(values))
-			for i, value := range values {
-				all[i] = math.Log(value + shift)
-			}
-			if mean, deviation = stat.MeanStdDev(all, nil); len(all) < 2 {
-				deviation = 0
-			}
-			return mean, deviation
-		}
-		_, spread := logs(seeds, shift)
-		width := math.Hypot(math.Log(t.factor), 2*spread)
-		if measured, simulated := valuesOf(v.Measured, t.metric), valuesOf(v.Simulated, t.metric); len(measured) > 0 && len(simulated) > 0 {
-			truth, noise := logs(measured, one)
-			model, _ := logs(simulated, one)
-			width = math.Hypot(width, math.Hypot(2*noise, truth-model))
-		}
-		value := compare.Mean(seeds, compare.Positive(seeds))
-		bands = append(bands, results.Band{Variant: v.Name, Metric: t.metric, Value: value,
-			Low: max((value+shift)/math.Exp(width)-shift, 0), High: (value+shift)*math.Exp(width) - shift})
-	}
-	return bands
 }
 
 func valuesOf(trials []results.Metrics, metric string) []float64 {

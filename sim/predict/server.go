@@ -14,28 +14,43 @@ import (
 	"github.com/contend-lab/contend/workload"
 )
 
-// server is the model of MySQL, and the workload.Env that reaches it.
-type server struct {
+// world is what the servers of one trial share.
+type world struct {
 	*engine.Engine
 	*compiler
 	random *rand.Rand
-	cpu    *engine.Cores
-	locks  *locktable.Table
+	// slowness multiplies the machine's times, and is part of the two factors on CPU costs.
+	slowness, trafficFactor, jobFactor float64
+	// flushCPU is the CPU time of a commit's flushes, in seconds.
+	flushCPU  float64
+	roundTrip time.Duration
+	frames    map[string]*frame
+	// over ends the work in the background.
+	over bool
+}
+
+func newWorld(q *question, share, slowness float64, seed uint64) *world {
+	return &world{
+		Engine: new(engine.Engine), compiler: compile(q, share), random: rand.New(rand.NewPCG(seed, expression.Mix(seed, 1))),
+		slowness: slowness, trafficFactor: q.TrafficCPU * slowness, jobFactor: q.JobCPU * slowness,
+		flushCPU: q.flushCPU(), roundTrip: q.plan.Spec.Server.RoundTrip.Get(), frames: map[string]*frame{},
+	}
+}
+
+// server is the model of MySQL.
+type server struct {
+	*world
+	// cpu may be shared with other servers.
+	cpu           *engine.Cores
+	reads, writes limiter
+	storage
+	locks *locktable.Table
 	// logs are the two flushes of a durable commit: the redo log, then the binary log.
 	logs [2]*engine.Group
-	// flushCPU is the CPU time of those flushes, in seconds.
-	flushCPU      float64
-	reads, writes limiter
-	roundTrip     time.Duration
-	// pool is nil when all the data is in memory.
-	pool                 *bufferPool
-	keySpan, pagesPerKey float64
-	// batches holds what each of the job's workers took last. A statement may
-	// lock a batch's rows through a staging table, without naming them.
-	batches map[*engine.Process]*workload.Batch
-	frames  map[string]*frame
+	// replica is nil unless one follows it.
+	replica  *replica
+	sessions []*conn
 
-	pagesRead float64
 	// active sessions have made sessionTime up to the time activeSince.
 	active      int
 	activeSince time.Duration
@@ -43,25 +58,15 @@ type server struct {
 }
 
 // frame is the beginning and the ends of one kind of transaction.
-type frame struct{ begin, commit, release *Step }
+type frame struct {
+	begin, commit, release *Step
+	// job means that it is the job's, and rows that it works on a batch's rows.
+	job, rows bool
+}
 
-func newServer(q *question, share float64, seed uint64) *server {
-	e := new(engine.Engine)
-	s := &server{
-		Engine: e, compiler: compile(q, share), random: rand.New(rand.NewPCG(seed, expression.Mix(seed, 1))),
-		cpu: engine.NewCores(e, q.cores), locks: locktable.New(e), logs: [2]*engine.Group{engine.NewGroup(e), engine.NewGroup(e)},
-		roundTrip: q.plan.Spec.Server.RoundTrip.Get(), batches: map[*engine.Process]*workload.Batch{}, frames: map[string]*frame{},
-	}
-	s.locks.Undetected, s.flushCPU = q.undetected, q.flushCPU()
-	if iops := q.plan.Spec.Server.IOPS; iops > 0 {
-		s.reads.gap = time.Second / time.Duration(iops)
-		s.writes.gap = s.reads.gap
-	}
-	if q.cached() < 1 {
-		pages := q.dataBytes() / PageBytes
-		s.pool, s.keySpan = newBufferPool(int64(pages*q.cached())), max(float64(q.KeySpan)*q.growth, 1)
-		s.pagesPerKey = pages / float64(s.streams) / s.keySpan
-	}
+func (w *world) newServer(cpu *engine.Cores) *server {
+	s := &server{world: w, cpu: cpu, reads: newLimiter(w.iops), writes: newLimiter(w.iops), storage: w.newStorage(), locks: locktable.New(w.Engine)}
+	s.logs, s.locks.Undetected = [2]*engine.Group{engine.NewGroup(w.Engine), engine.NewGroup(w.Engine)}, w.undetected
 	return s
 }
 
@@ -82,24 +87,22 @@ func (v *Variant) flushCPU() float64 {
 	return slices.Min(costs)
 }
 
-// Connect opens a connection that breaks when the context ends.
-func (s *server) Connect(ctx context.Context) (workload.Conn, error) {
-	return newConn(ctx, s), ctx.Err()
-}
-
-func (s *server) frame(name string) *frame {
-	f := s.frames[name]
+func (w *world) frame(name string) *frame {
+	if name == workload.FlushName {
+		name = w.flushLike
+	}
+	f := w.frames[name]
 	if f == nil {
 		// An end that calibration never saw is taken to cost as much as the beginning.
 		step := func(label string, otherwise *Step) *Step {
-			if known := s.Steps[label]; known != nil {
+			if known := w.Steps[label]; known != nil {
 				return known
 			}
 			return otherwise
 		}
 		begin := step(Begins(name), new(Step))
-		f = &frame{begin, step(Commits(name), begin), step(Releases(name), begin)}
-		s.frames[name] = f
+		f = &frame{begin, step(Commits(name), begin), step(Releases(name), begin), isJob(name), name == "job"}
+		w.frames[name] = f
 	}
 	return f
 }
@@ -113,41 +116,23 @@ func (s *server) changeActive(by int) {
 // dispatch is the wait of a thread that wakes and finds no free core. A kernel
 // lets running threads finish their turn, which plain sharing would not.
 func (s *server) dispatch() {
-	if crowd := s.cpu.Crowd(); crowd >= 1 {
-		s.Pause(min(duration(s.Machine.Dispatch.draw(s.random, crowd)), s.cpu.Backlog()))
-	}
-}
-
-// trafficFactor multiplies the CPU time of the traffic's statements. On a busy
-// server they fare as the job's do.
-func (s *server) trafficFactor() float64 {
-	warm := min(s.TrafficCPU, s.JobCPU)
-	return warm + (s.TrafficCPU-warm)*s.cpu.Idleness()
-}
-
-// fetch reads those of a statement's pages for a key that are not in memory, and counts them.
-func (s *server) fetch(st *statement, key int64) (missed int) {
-	page := int64(float64(uint64(key)%uint64(s.keySpan)) * s.pagesPerKey)
-	for i := range st.Pages {
-		if !s.pool.holds(page*int64(s.streams) + int64(st.firstStream+i)) {
-			missed++
-			s.pagesRead++
-			s.Pause(s.reads.admit(s.Now(), 1) + duration(s.Machine.Read.draw(s.random, 0)))
-			s.dispatch()
+	if s.cpu.Full() {
+		if delay := s.Machine.Dispatch.draw(s.random, s.cpu.Crowd()); delay > 0 {
+			s.Pause(min(duration(delay), s.cpu.Backlog()))
 		}
 	}
-	return missed
 }
 
 // scan runs a long statement, scaled, in pieces between which it can be stopped.
-func (s *server) scan(ctx context.Context, step *Step, scale float64) error {
-	cpu, wait := step.CPU.draw(s.random, 0)*scale*s.JobCPU, step.Wait.draw(s.random, 0)*scale
+func (s *server) scan(ctx context.Context, step *Step, scale, weight float64) error {
+	cpu, wait := step.CPU.draw(s.random, 0)*scale*s.jobFactor, step.Wait.draw(s.random, 0)*scale
 	pages := float64(step.Pages) * scale * (1 - s.cached())
+	cpu += pages * s.Machine.ReadCPU * s.slowness
 	pieces := min(math.Ceil((cpu+pages*s.Machine.ScanRead)/0.1)+1, 1e5)
 	s.changeActive(1)
 	defer s.changeActive(-1)
 	for i := 0.0; i < pieces && ctx.Err() == nil; i++ {
-		s.cpu.Use(duration(cpu / pieces))
+		s.cpu.UseAt(weight, duration(cpu/pieces))
 		s.pagesRead += pages / pieces
 		s.Pause(max(s.reads.admit(s.Now(), pages/pieces), duration((wait+pages*s.Machine.ScanRead)/pieces)))
 	}

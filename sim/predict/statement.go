@@ -1,6 +1,7 @@
 package predict
 
 import (
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,13 +16,17 @@ type statement struct {
 	*Step
 	// unit names the transaction that it is part of.
 	unit string
+	// job means that it is the job's, and behind that it is sent by the flusher of buffered writes.
+	job, behind bool
+	// weight is its service level's claim on the cores.
+	weight float64
 	// unseen means that it never ran in the calibration.
 	unseen bool
 	// slots gives each argument's place among a connection's variables.
 	slots []int
-	// key is the argument that says which pages it needs, or -1. Each of its
-	// pages lies in a stream of its own, from firstStream on.
-	key, firstStream int
+	// key is the argument that says which pages it needs, or -1.
+	key     int
+	reaches []*reach
 	// scale multiplies its cost and its pages.
 	scale   float64
 	columns []string
@@ -38,6 +43,8 @@ type list struct {
 	slot   int
 	column string
 	shapes [][]touch
+	// Its locks are taken between these shares of the statement's time.
+	from, to float64
 }
 
 // touch is a Touch whose source is a slot, or one of the constants below.
@@ -75,40 +82,55 @@ type compiler struct {
 	statements map[*scenarios.Statement]*statement
 	indexes    []index
 	slots      map[string]int
-	// streams is the most pages that any transaction needs for one key.
-	streams int
+	layout     *layout
+	jobWeight  float64
+	// flushLike names a transaction whose beginning and end stand for those of a flush of buffered writes.
+	flushLike string
 }
 
 // compile prepares a plan of which a share is simulated.
 func compile(q *question, share float64) *compiler {
-	c := &compiler{question: q, statements: map[*scenarios.Statement]*statement{}, slots: map[string]int{}, streams: 1}
+	c := &compiler{question: q, statements: map[*scenarios.Statement]*statement{}, slots: map[string]int{}, layout: newLayout(q)}
 	for i, known := range q.Indexes {
 		c.indexes = append(c.indexes, index{salt: expression.Mix(1, uint64(i)), rows: max(rowsOf(q.plan.Spec, known.Table), 1)})
 	}
-	for _, t := range q.plan.Transactions {
-		c.unit(t.Name, t.Steps, 1)
+	for i, t := range q.plan.Transactions {
+		c.unit(t.Name, t.Steps, 1, q.weightOf(func(a *scenarios.Admission) *scenarios.Level { return a.Transactions[i] }))
 	}
 	if job := q.plan.Job; job != nil {
-		c.unit("job.stage", job.Stage, 1)
-		c.unit("job", job.Steps, 1)
+		c.jobWeight = q.weightOf(func(a *scenarios.Admission) *scenarios.Level { return a.Job })
+		c.unit("job.stage", job.Stage, 1, c.jobWeight)
+		c.unit("job", job.Steps, 1, c.jobWeight)
 		// What runs once for the whole job is taken to grow with the data.
-		c.unit("job.before", job.Before, q.growth*share)
-		c.unit("job.after", job.After, q.growth*share)
+		c.unit("job.before", job.Before, q.growth*share, c.jobWeight)
+		c.unit("job.after", job.After, q.growth*share, c.jobWeight)
 	}
 	return c
 }
 
-func (c *compiler) unit(name string, steps []*scenarios.Step, scale float64) {
-	stream := 0
+// weightOf is the kernel's weight for a service level's threads: each step of priority costs a fifth.
+func (q *question) weightOf(level func(*scenarios.Admission) *scenarios.Level) float64 {
+	if q.plan.Admission == nil || q.Machine.NoPriorities {
+		return 1
+	}
+	return math.Pow(1.25, -float64(level(q.plan.Admission).Nice))
+}
+
+func isJob(unit string) bool { return unit == "job" || strings.HasPrefix(unit, "job.") }
+
+func (c *compiler) unit(name string, steps []*scenarios.Step, scale, weight float64) {
+	var earlier []*reach
 	for step := range scenarios.Walk(steps) {
 		if step.SQL != nil {
 			s := c.statement(step)
-			s.unit, s.firstStream, s.scale = name, stream, scale
-			stream += s.Pages
+			s.unit, s.scale, s.reaches = name, scale, c.layout.reaches(s, step.SQL, earlier)
+			if s.job, s.behind, s.weight = isJob(name), step.Behind != nil, weight; s.behind {
+				c.flushLike = name
+			}
+			earlier = append(earlier, s.reaches...)
 			c.statements[step.SQL] = s
 		}
 	}
-	c.streams = max(c.streams, stream)
 }
 
 func (c *compiler) statement(step *scenarios.Step) *statement {
@@ -129,7 +151,7 @@ func (c *compiler) statement(step *scenarios.Step) *statement {
 		s.samples = append(s.samples, c.touches(sample.Touches))
 	}
 	for _, known := range s.Lists {
-		l := list{slot: c.slot(known.Source)}
+		l := list{slot: c.slot(known.Source), from: known.Before, to: 1 - known.After}
 		if column, ok := strings.CutPrefix(known.Source, BatchColumn("")); ok {
 			l.column = column
 		}

@@ -32,6 +32,11 @@ type Outcome struct {
 // Simulate is Trial with a choice of how many keys, or requests, are simulated
 // before the rest is extrapolated.
 func (m *Model) Simulate(ctx context.Context, plan *scenarios.Plan, round int, effort int64) (Outcome, error) {
+	return m.simulate(ctx, plan, round, effort, 1)
+}
+
+// simulate runs on a machine whose times are a multiple of the calibrated.
+func (m *Model) simulate(ctx context.Context, plan *scenarios.Plan, round int, effort int64, slowness float64) (Outcome, error) {
 	q, err := m.ask(plan)
 	if err != nil {
 		return Outcome{}, err
@@ -41,8 +46,8 @@ func (m *Model) Simulate(ctx context.Context, plan *scenarios.Plan, round int, e
 	if plan.Job != nil {
 		t.keys = newKeys(q, seed)
 	}
-	t.excerpt = newExcerpt(plan, t.keys, effort)
-	t.server = newServer(q, t.share, seed)
+	t.excerpt = newExcerpt(q, t.keys, effort)
+	t.fleet = newFleet(newWorld(q, t.share, slowness, seed))
 	if stalled := t.Run(func() { err = t.run(ctx) }); stalled != nil || err != nil {
 		return Outcome{}, errors.Join(err, stalled)
 	}
@@ -52,7 +57,7 @@ func (m *Model) Simulate(ctx context.Context, plan *scenarios.Plan, round int, e
 
 // trial is one simulation in progress.
 type trial struct {
-	*server
+	*fleet
 	excerpt
 	keys  *keys
 	ticks []reading
@@ -61,7 +66,13 @@ type trial struct {
 }
 
 func (t *trial) run(ctx context.Context) error {
-	traffic, err := workload.NewTraffic(ctx, t.server, t.shortened, t.out.Round)
+	defer func() { t.over = true }()
+	stopRouter, err := t.start(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopRouter()
+	traffic, err := workload.NewTraffic(ctx, t.fleet, t.shortened, t.out.Round)
 	if err != nil {
 		return err
 	}
@@ -80,19 +91,22 @@ func (t *trial) run(ctx context.Context) error {
 		return t.read()
 	}
 	baseline, trigger := readAt(baselineAt), readAt(triggerAt)
+	t.beginWindow()
 	endAt := triggerAt + spec.Duration.Get()
 	if t.keys != nil && ctx.Err() == nil {
-		if err := t.runJob(ctx); err != nil && ctx.Err() == nil {
+		if err := t.runJob(ctx, traffic.Cures()); err != nil && ctx.Err() == nil {
 			return err
 		}
 		endAt = traffic.EndMeasured()
 	}
 	end := readAt(endAt)
+	t.endWindow(ctx, &t.out)
 	recorder, err := traffic.Finish(spec.Drain.Get())
 	if err != nil {
 		return err
 	}
 	recorder.Report(&t.out)
+	traffic.Cures().Report(&t.out)
 	// The model has no generator to be late, and no purge for harm to last through.
 	maps.DeleteFunc(t.out.Metrics, func(name string, _ float64) bool {
 		return strings.HasPrefix(name, "harm.") || strings.HasSuffix(name, ".lag_p50_ms") || strings.HasSuffix(name, ".lag_p99_ms")
@@ -100,6 +114,7 @@ func (t *trial) run(ctx context.Context) error {
 	t.report(t.out.Metrics, "baseline.db.", baseline, trigger, t.ticks)
 	t.report(t.out.Metrics, "db.", trigger, end, t.ticks)
 	t.timelines(t.out.Series, t.ticks)
+	t.reportRouter(t.out.Metrics)
 	if t.limit = t.bottleneck(trigger, end); t.Bottleneck != "" && t.limit != t.Bottleneck && t.limit != NoBottleneck {
 		t.warn("The bottleneck changes from %s in the calibration to %s, so measure this setting before relying on it.", t.Bottleneck, t.limit)
 	}
@@ -107,13 +122,16 @@ func (t *trial) run(ctx context.Context) error {
 		t.warn("Some requests were still waiting when the trial ended, so the latencies are lower bounds.")
 	}
 	t.extrapolate(trigger.at, end.at)
+	if t.router != nil {
+		maps.Copy(t.out.Metrics, t.resharding())
+	}
 	return nil
 }
 
 var errJobTimeout = errors.New("the job was stopped at its timeout")
 
 // runJob marks the trial invalid if the job runs out of time or retries, as a real trial does.
-func (t *trial) runJob(ctx context.Context) error {
+func (t *trial) runJob(ctx context.Context, cures *workload.Cures) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	began := t.Now()
@@ -122,12 +140,15 @@ func (t *trial) runJob(ctx context.Context) error {
 			stop(errJobTimeout)
 		}
 	})
-	job, err := workload.NewJob(ctx, t.server, t.shortened)
+	job, err := workload.NewJob(ctx, t.fleet, t.shortened)
 	if err != nil {
 		return err
 	}
 	defer job.Close()
-	job.Find = t.find
+	job.Find, job.Throttle = t.find, cures.Throttle
+	if t.replica != nil {
+		job.Throttle.Lag = t.replica.lag
+	}
 	if t.Offload != nil {
 		job.Middle = func(ctx context.Context, onPhase func(string)) (workload.JobCounts, error) {
 			onPhase(results.PhaseSync)
@@ -168,12 +189,10 @@ func (t *trial) find(ctx context.Context) (workload.Batches, error) {
 		handOver = duration(offload.HandOver)
 		err = t.SleepUntil(ctx, t.Now()+duration((offload.Find+offload.Stage)*t.growth*t.share))
 	} else if step := t.Steps[t.plan.Job.Find.Label]; step != nil {
-		err = t.scan(ctx, step, t.growth*t.share)
+		err = t.search(ctx, step, t.growth*t.share, t.out.Metrics)
 	}
 	return workload.Batches{Count: int(t.batchCount), At: func(i int) workload.Batch {
 		t.Pause(handOver)
-		batch := t.keys.batch(int64(i), t.batchCount)
-		t.batches[t.Current()] = &batch
-		return batch
+		return t.keys.batch(int64(i), t.batchCount)
 	}}, err
 }

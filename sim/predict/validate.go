@@ -133,6 +133,9 @@ func (q *question) linear(metric string) float64 {
 	}
 	switch metric {
 	case "job.seconds":
+		if pace := q.plan.Job.Pace; pace > 0 {
+			return max(value, MeanOf(q.Measured, "job.keys")/pace) * length
+		}
 		return value * length
 	case "db.cpu_seconds":
 		return (value + MeanOf(q.Measured, "baseline.db.cpu_mean")*window*(rate-1)) * length

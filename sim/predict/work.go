@@ -1,6 +1,7 @@
 package predict
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/contend-lab/contend/scenarios"
@@ -15,6 +16,9 @@ var (
 	errNowait   = &workload.ServerError{Kind: workload.Conflict, Code: 3572, Message: "locked, under NOWAIT (simulated)"}
 )
 
+// errSkipped is a row that SKIP LOCKED leaves out.
+var errSkipped = errors.New("skipped")
+
 // maxPieces is the most parts in which a statement takes a list's locks, with
 // its CPU time spread between them.
 const maxPieces = 8
@@ -26,27 +30,56 @@ func (c *conn) work(s *statement, touches []touch, cpu float64) error {
 		lists[i] = c.items(l)
 		pieces = max(pieces, min(len(lists[i]), maxPieces))
 	}
+	if c.pool != nil && s.Batched {
+		pieces = max(pieces, min(int(c.size()), maxPieces))
+	}
+	c.skipped = c.skipped[:0]
 	if err := c.lock(s, touches, 0); err != nil {
 		return err
 	}
 	for piece := range pieces {
 		if c.pool != nil && s.Batched && c.batch != nil {
 			for _, row := range part(c.batch.Rows, piece, pieces) {
-				c.missed += c.fetch(s, Ordinal(row[0]))
+				c.fetch(s, Ordinal(row[0]))
 			}
 		} else if c.pool != nil && piece == 0 {
-			c.missed += c.fetch(s, c.key)
+			c.fetch(s, c.key)
 		}
 		for i, l := range s.lists {
-			for _, item := range part(lists[i], piece, pieces) {
+			for _, item := range lists[i][l.taken(len(lists[i]), piece, pieces):l.taken(len(lists[i]), piece+1, pieces)] {
 				if err := c.lock(s, l.shapes[c.random.IntN(len(l.shapes))], item); err != nil {
 					return err
 				}
 			}
 		}
-		c.cpu.Use(duration(cpu / float64(pieces)))
+		c.compute(cpu / float64(pieces))
 	}
 	return nil
+}
+
+// fetch brings in a statement's pages for a key.
+func (c *conn) fetch(s *statement, key int64) {
+	for _, r := range s.reaches {
+		for i := range r.count {
+			page := c.layout.page(r, i, key)
+			c.touch(page, i < r.dirty, c.weight)
+			if r.purged {
+				c.garbage = append(c.garbage, page)
+			}
+		}
+	}
+}
+
+// taken is how many of a list's items have been locked when a piece begins.
+func (l *list) taken(items, piece, pieces int) int {
+	switch at := float64(piece) / float64(pieces); {
+	case at <= l.from && piece < pieces:
+		return 0
+	case at >= l.to:
+		return items
+	default:
+		return int(float64(items) * (at - l.from) / (l.to - l.from))
+	}
 }
 
 func part[T any](all []T, piece, pieces int) []T {
@@ -96,11 +129,15 @@ func (c *conn) lock(s *statement, touches []touch, origin int64) error {
 			value += Ordinal(c.variables[t.slot])
 		}
 		if t.index.swept && t.slot != everywhere && t.mode != locktable.Gap {
-			if err := c.acquire(s, t.index, wholeIndex, intention(t.mode), locktable.AllRows); err != nil {
+			if err := c.acquire(s, t.index, wholeIndex, intention(t.mode), locktable.AllRows); err != nil && !errors.Is(err, errSkipped) {
 				return err
 			}
 		}
-		if err := c.acquire(s, t.index, value, t.mode, t.rows); err != nil {
+		switch err := c.acquire(s, t.index, value, t.mode, t.rows); {
+		case errors.Is(err, errSkipped):
+			c.skipped = append(c.skipped, origin)
+			return nil
+		case err != nil:
 			return err
 		}
 	}
@@ -135,6 +172,7 @@ func (c *conn) acquire(s *statement, in *index, value int64, mode locktable.Mode
 		if s.nowait {
 			return errNowait
 		}
+		return errSkipped
 	}
 	if c.Now() > before {
 		c.dispatch()

@@ -15,9 +15,11 @@ import (
 // firstRound gives calibration other arrivals than any run or validation has.
 const firstRound = 1001
 
-// anchorPlan is the plan with its windows cut short.
-func (c *calibration) anchorPlan() *scenarios.Plan {
-	plan := *c.plan
+// anchorPlan is the plan with its windows cut short, and a job that does not yield
+// to the traffic, or its CPU time would be lost in that of the requests.
+func (c *calibration) anchorPlan(of *scenarios.Plan) *scenarios.Plan {
+	plan := *of
+	plan.Admission, plan.Spec.Admission, plan.Spec.Traffic.Cycle = nil, nil, nil
 	limit := func(d *scenarios.Duration, most time.Duration) { *d = min(*d, scenarios.Duration(c.span(most))) }
 	traffic := &plan.Spec.Traffic
 	limit(&traffic.Warmup, time.Second)
@@ -25,50 +27,59 @@ func (c *calibration) anchorPlan() *scenarios.Plan {
 	limit(&traffic.Duration, 4*time.Second)
 	limit(&traffic.Drain, time.Second)
 	if plan.Job != nil {
-		job := *plan.Spec.Job
-		job.Timeout, plan.Spec.Job = min(job.Timeout, scenarios.Duration(20*time.Second)), &job
+		job, spec := *plan.Job, *plan.Spec.Job
+		plan.Job, plan.Spec.Job = &job, &spec
+		job.Pace, job.Yield = 0, scenarios.Yield{MaxLag: job.Yield.MaxLag}
+		spec.Pace, spec.Adaptive, spec.OffPeak, spec.Timeout = 0, nil, 0, min(spec.Timeout, scenarios.Duration(20*time.Second))
 		plan.Spec.Snapshot.Age = min(plan.Spec.Snapshot.Age, scenarios.Duration(10*time.Second))
 	}
 	return &plan
 }
 
-// anchor measures real trials, and scales the model's CPU costs until they add
-// up to the CPU time that those used. Nothing is fitted to their latencies, lock
-// waits or deadlocks, which only widen the error bands.
-func (c *calibration) anchor(ctx context.Context, model *predict.Model) error {
-	plan := c.anchorPlan()
-	var trials []results.Trial
-	for i := range c.Trials {
-		trial, err := c.Lab.Trial(ctx, plan, firstRound+i)
-		if err != nil {
-			return err
-		}
-		if trial.Audit == results.AuditFail {
-			return predict.ErrAuditFailed
-		}
-		if _, finished := trial.Metrics["job.seconds"]; !finished && plan.Job != nil {
-			c.note("Calibration saw only the start of the job (%s).", strings.Join(trial.Invalid, "; "))
-		} else if !trial.Valid {
-			c.note("The machine was busy during calibration, which makes its costs doubtful; calibrate again.")
-		}
-		trials, c.Measured = append(trials, trial), append(c.Measured, essentials(trial.Metrics))
+// trial measures one more real trial.
+func (c *calibration) trial(ctx context.Context) error {
+	plan := c.anchorPlan(c.whole)
+	trial, err := c.Lab.Trial(ctx, plan, firstRound+len(c.trials))
+	if err != nil {
+		return err
 	}
+	if trial.Audit == results.AuditFail {
+		return predict.ErrAuditFailed
+	}
+	if _, finished := trial.Metrics["job.seconds"]; !finished && plan.Job != nil {
+		c.note("Calibration saw only the start of the job (%s).", strings.Join(trial.Invalid, "; "))
+	} else if !trial.Valid {
+		c.note("The machine was busy during calibration, which makes its costs doubtful; calibrate again.")
+	}
+	c.trials, c.Measured = append(c.trials, trial), append(c.Measured, essentials(trial.Metrics))
+	return nil
+}
+
+// anchor scales the model's CPU costs until they add up to the CPU time that the
+// real trials used. Nothing is fitted to their latencies, lock waits or deadlocks,
+// which only widen the error bands.
+func (c *calibration) anchor(ctx context.Context) error {
+	plan, trials := c.anchorPlan(c.whole), c.trials
 	if plan.Job != nil && plan.Job.FindOn == scenarios.OnOLAP {
 		c.Offload = &predict.Offload{Sync: phase(trials, results.PhaseSync), Find: phase(trials, results.PhaseFind), Stage: phase(trials, results.PhaseStage)}
 		c.Offload.Requests = predict.RequestsSinceSnapshot(plan.Spec)
 	}
+	c.learnBursts()
+	if plan.HasReplica() {
+		c.ReplicaCPU = 1
+	}
 	c.status("fitting")
-	return c.fitFactors(ctx, model, plan)
+	return c.fitFactors(ctx, plan)
 }
 
-func (c *calibration) fitFactors(ctx context.Context, model *predict.Model, plan *scenarios.Plan) error {
+func (c *calibration) fitFactors(ctx context.Context, plan *scenarios.Plan) error {
 	const steps, seeds = 8, 5
 	for step := 0; ; step++ {
 		c.Simulated = nil
 		var outcome predict.Outcome
 		for i := range max(seeds, c.Trials) {
 			var err error
-			if outcome, err = model.Simulate(ctx, plan, firstRound+i, predict.Effort); err != nil {
+			if outcome, err = c.model.Simulate(ctx, plan, firstRound+i, predict.Effort); err != nil {
 				return err
 			}
 			c.Simulated = append(c.Simulated, essentials(outcome.Trial.Metrics))
@@ -101,6 +112,9 @@ func (c *calibration) adjust() {
 	}
 	scale(&c.TrafficCPU, per("baseline.db.cpu_seconds", "baseline.traffic.committed"))
 	scale(&c.JobCPU, per("db.cpu_seconds", "job.keys"))
+	if c.ReplicaCPU > 0 {
+		scale(&c.ReplicaCPU, per("replica.cpu_seconds", "job.keys"))
+	}
 	if c.Offload != nil {
 		// Hand-over is the time that the real job took beyond the model's, and no
 		// more than the offload path's own CPU time can account for.

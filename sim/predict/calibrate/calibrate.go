@@ -48,27 +48,51 @@ func (c Calibrator) Calibrate(ctx context.Context, source []byte, choice scenari
 		return nil, err
 	}
 	model.Environment = prepared.Environment
+	var all []*calibration
+	var seen stalls
 	for _, plan := range plans {
-		began := time.Now()
 		resolved, err := json.Marshal(plan.Spec)
 		if err != nil {
 			return nil, err
 		}
 		v := &predict.Variant{Name: plan.Variant, Plan: resolved, Steps: map[string]*predict.Step{}, TrafficCPU: 1, JobCPU: 1}
-		model.Variants = append(model.Variants, v)
-		if err := (&calibration{Calibrator: c, Variant: v, plan: plan}).run(ctx, model); err != nil {
-			return nil, fmt.Errorf("calibrating %s: %w", plan.Variant, mysql.Blame(plan, err))
+		model.Variants, all = append(model.Variants, v), append(all, &calibration{Calibrator: c, Variant: v, whole: plan, plan: onOneServer(plan), model: model, stalls: &seen})
+	}
+	// The variants take turns at their trials, so that drift in the machine falls on all alike.
+	stages := slices.Concat([]stage{(*calibration).learn}, slices.Repeat([]stage{(*calibration).trial}, c.Trials), []stage{(*calibration).anchor})
+	for _, run := range stages {
+		for _, one := range all {
+			began := time.Now()
+			if err := run(one, ctx); err != nil {
+				return nil, fmt.Errorf("calibrating %s: %w", one.Name, mysql.Blame(one.plan, err))
+			}
+			one.took += time.Since(began)
 		}
-		c.Lab.Progress.Line(fmt.Sprintf("calibrated %s in %.0f s", plan.Variant, time.Since(began).Seconds()))
+	}
+	for _, one := range all {
+		c.Lab.Progress.Line(fmt.Sprintf("calibrated %s in %.0f s", one.Name, one.took.Seconds()))
 	}
 	return model, nil
+}
+
+type stage func(*calibration, context.Context) error
+
+// onOneServer leaves out what the model adds by itself: shards, a multiple of the machine and a limit on IOPS.
+func onOneServer(whole *scenarios.Plan) *scenarios.Plan {
+	plan := *whole
+	plan.Shards, plan.Spec.Shards, plan.Spec.Server.Scale, plan.Spec.Server.IOPS = nil, nil, 0, 0
+	if plan.Job != nil {
+		job := *plan.Job
+		job.Group, plan.Job = nil, &job
+	}
+	return &plan
 }
 
 // Check refuses plans that the simulator has no model for.
 func Check(plans []*scenarios.Plan) error {
 	for _, plan := range plans {
-		if plan.Analytics != nil {
-			return plan.Errorf([]string{"analytics"}, "the simulator has no model of analytical queries; measure them with 'contend run'")
+		if err := predict.Supported(plan); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -98,35 +122,59 @@ func sizeParams(source []byte, choice scenarios.Choice, plan *scenarios.Plan) (n
 type calibration struct {
 	Calibrator
 	*predict.Variant
-	plan *scenarios.Plan
+	// whole is the variant's plan, and plan that of the one server on which its statements are timed.
+	whole, plan *scenarios.Plan
 	// warm and cold timed the statements on two servers.
 	warm, cold *stopwatch
 	batches    []workload.Batch
 	// requested numbers the requests, so that no two share values made from it.
 	requested uint64
+	// stalls is shared by the variants, since each sees only a few.
+	stalls *stalls
+
+	model  *predict.Model
+	trials []results.Trial
+	took   time.Duration
 }
 
-func (c *calibration) run(ctx context.Context, model *predict.Model) error {
+// learn takes the statements' costs, pages and locks, one statement at a time.
+func (c *calibration) learn(ctx context.Context) error {
 	c.status("timing statements")
-	if err := c.onServer(ctx, c.timeCosts); err != nil {
+	if err := c.onServer(ctx, "", c.timeCosts); err != nil {
 		return err
 	}
 	c.status("reading locks")
-	if err := c.onServer(ctx, c.observeAtRest); err != nil {
+	if err := c.onServer(ctx, "", c.observeAtRest); err != nil {
+		return err
+	}
+	c.status("timing stalls")
+	if err := c.onServer(ctx, "", c.timeStalls); err != nil {
+		return err
+	}
+	// What a page costs is the machine's, and the same for every variant.
+	if first := c.model.Variants[0]; first != c.Variant {
+		c.Machine.ReadCPU, c.Machine.WriteCPU = first.Machine.ReadCPU, first.Machine.WriteCPU
+	} else if err := c.onServer(ctx, tinyPool, c.timeSpill); err != nil {
 		return err
 	}
 	// A statement that the warm server never met has only its cold timings.
 	timings := c.cold.timings
 	maps.Copy(timings, c.warm.timings)
 	for label, all := range timings {
-		fit(c.step(label), all, c.Machine.Read.Mean(0))
+		fit(c.step(label), all, c.Machine)
 	}
-	return c.anchor(ctx, model)
+	return nil
 }
 
-// onServer does some work on a server with fresh data.
-func (c *calibration) onServer(ctx context.Context, work func(context.Context, containers.Server) error) (err error) {
-	server, err := sim.StartServer(ctx, c.Lab.Backend, c.plan, c.Lab.Progress)
+// onServer does some work on a server with fresh data, and with another buffer pool if one is given.
+func (c *calibration) onServer(ctx context.Context, pool string, work func(context.Context, containers.Server) error) (err error) {
+	plan := *c.plan
+	if spec := &plan.Spec.Server; pool != "" {
+		const name = "innodb_buffer_pool_size"
+		spec.Settings = slices.DeleteFunc(slices.Clone(spec.Settings), func(s scenarios.Entry[string]) bool { return strings.HasPrefix(s.Name, "innodb_buffer_pool_") })
+		spec.Settings = append(spec.Settings, scenarios.Entry[string]{Name: name, Value: pool})
+	}
+	server, err := sim.StartServer(ctx, c.Lab.Backend, &plan, c.Lab.Progress)
 	if err != nil {
 		return err
 	}
@@ -140,7 +188,9 @@ func (c *calibration) onServer(ctx context.Context, work func(context.Context, c
 	case strings.EqualFold(facts.Settings["performance_schema"], "OFF"):
 		return c.plan.Errorf([]string{"server", "settings", "performance_schema"}, "calibration reads locks from performance_schema; turn it on")
 	}
-	c.Machine.Cores, c.Machine.Settings = facts.CPUs, facts.Settings
+	if pool == "" {
+		c.Machine.Cores, c.Machine.Settings = facts.CPUs, facts.Settings
+	}
 	return work(ctx, server)
 }
 

@@ -79,6 +79,12 @@ func TestCalibrationLearnsLocksFromARealServer(t *testing.T) {
 	if step := v.Steps["job.1"]; !step.Batched || step.CPU.Mean(25) <= 0 || v.Steps[predict.Commits("pay")].Wait.Fixed <= 0 {
 		t.Errorf("the job's first step costs %+v", step.CPU)
 	}
+	if reaches := v.Steps["pay.1"].Reaches; len(reaches) > 1 || len(v.Trees) != 5 || v.Trees[1].Table != "cards" {
+		t.Errorf("a look-up reaches %v of the trees %v", reaches, v.Trees)
+	}
+	if purge := v.Steps[predict.Commits("job")].Purge; purge.PerKey <= 0 || v.Machine.IdleCPU <= 0 {
+		t.Errorf("the purge costs %+v, and the probes %v cores", purge, v.Machine.IdleCPU)
+	}
 
 	// The job takes entries before accounts and a payment the other way round, which nobody told the model.
 	busier, err := model.Plans(nil, scenarios.Choice{Set: []string{"traffic.rate=400", "job.batch=500", "server.round_trip=20ms", "traffic.connections=100",

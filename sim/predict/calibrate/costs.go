@@ -2,13 +2,10 @@ package calibrate
 
 import (
 	"context"
-	"fmt"
-	"math/rand/v2"
+	"maps"
 	"slices"
+	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/contend-lab/contend/containers"
 	"github.com/contend-lab/contend/containers/proc"
@@ -35,15 +32,93 @@ func (c *calibration) timeCosts(ctx context.Context, server containers.Server) e
 		return err
 	}
 	c.warm = newStopwatch(server, c.plan)
-	applier, err := workload.NewApplier(ctx, studio{env, c.warm, c.warm}, c.plan)
+	defer c.warm.helpers.close()
+	applier, err := c.newApplier(ctx, env, c.warm, c.warm)
 	if err != nil {
 		return err
 	}
 	defer applier.Close()
-	if err := c.requests(ctx, applier, 2000, c.span(1500*time.Millisecond)); err != nil || c.plan.Job == nil {
+	if err := c.warmUp(ctx, applier, c.warm); err != nil {
 		return err
 	}
-	return c.timeJob(ctx, applier)
+	traffic := func() error { return c.requests(ctx, applier, 5000, c.span(1500*time.Millisecond)) }
+	if err := c.withPurge(ctx, env, traffic); err != nil {
+		return err
+	}
+	if err := c.countWrites(ctx, applier); err != nil || c.plan.Job == nil {
+		return err
+	}
+	return c.withPurge(ctx, env, func() error { return c.timeJob(ctx, applier) })
+}
+
+// commits counts those that have been timed.
+func (s *stopwatch) commits() (n int) {
+	for label, timings := range s.timings {
+		if strings.HasSuffix(label, predict.Commits("")) {
+			n += len(timings)
+		}
+	}
+	return n
+}
+
+// countWrites finds the disk operations of a commit, in the one of a few short stretches that has the least else.
+func (c *calibration) countWrites(ctx context.Context, applier *workload.Applier) error {
+	var each []float64
+	for range 5 {
+		commits, writes := c.warm.commits(), readDiskWrites(ctx)
+		if err := c.requests(ctx, applier, 20, c.span(50*time.Millisecond)); err != nil {
+			return err
+		}
+		if n := c.warm.commits() - commits; n > 0 {
+			each = append(each, readDiskWrites(ctx).since(writes)/float64(n))
+		}
+	}
+	if len(each) > 0 {
+		c.Machine.CommitWrites = slices.Min(each)
+	}
+	return nil
+}
+
+// warmUp forgets the first requests, which in a trial fall before anything is
+// measured. They make the undo logs of a server that has just started.
+func (c *calibration) warmUp(ctx context.Context, applier *workload.Applier, watch *stopwatch) error {
+	defer clear(watch.timings)
+	return c.requests(ctx, applier, 300, c.span(500*time.Millisecond))
+}
+
+// withPurge runs some work, and shares out the purge that follows among the
+// commits that it is the first to time.
+func (c *calibration) withPurge(ctx context.Context, clock workload.Clock, work func() error) error {
+	purge, known := c.warm.helpers.purge, maps.Clone(c.warm.timings)
+	if err := purge.settle(ctx, clock, c.span(time.Second)); err != nil {
+		return err
+	}
+	purged := purge.cpu()
+	if err := work(); err != nil {
+		return err
+	}
+	if err := purge.settle(ctx, clock, c.span(5*time.Second)); err != nil {
+		return err
+	}
+	var steps []*predict.Step
+	var commits, keys float64
+	for label, timings := range c.warm.timings {
+		if strings.HasSuffix(label, predict.Commits("")) && known[label] == nil {
+			steps, commits = append(steps, c.step(label)), commits+float64(len(timings))
+			for _, t := range timings {
+				keys += t.size
+			}
+		}
+	}
+	seconds := (purge.cpu() - purged).Seconds()
+	for _, step := range steps {
+		if keys == 0 {
+			step.Purge.Fixed = seconds / commits
+		} else {
+			step.Purge.PerKey = seconds / keys
+		}
+	}
+	return nil
 }
 
 // requests runs up to so many requests of each kind, in turn, for at most a time.
@@ -78,35 +153,41 @@ func (c *calibration) timeJob(ctx context.Context, applier *workload.Applier) er
 	if err := applier.Before(ctx); err != nil {
 		return err
 	}
-	columns, rows, err := workload.FindRows(c.warm, c.plan)
-	if err != nil {
-		return err
+	var columns []string
+	var rows [][]scenarios.Value
+	for runs, began := 0, time.Now(); runs == 0 || runs < 4 && time.Since(began) < c.span(500*time.Millisecond); runs++ {
+		var err error
+		if columns, rows, err = workload.FindRows(c.warm, c.plan); err != nil {
+			return err
+		}
 	}
 	if len(rows) == 0 {
 		return c.plan.Errorf(job.Find.Path, "it returns no rows on the loaded data, so there is no batch to learn from")
 	}
 	c.batches = workload.Partition(job, columns, rows)
 	c.Found = c.describeFound(columns, rows)
-	began, number, timedWhole := time.Now(), 0, false
+	began, number, timedWhole, worked := time.Now(), 0, false, 0
+	commits, writes := c.warm.commits(), readDiskWrites(ctx)
 	for i, whole := range c.batches {
 		if timedWhole && time.Since(began) > c.span(3*time.Second) {
 			break
 		}
 		parts := []workload.Batch{whole}
-		// The small ones come first, or the purge of large ones would be charged to them.
-		if i == 0 && len(c.batches) > 1 || i < len(c.batches)/4 && time.Since(began) < c.span(time.Second) {
+		// The two sizes take turns, so that a change in the machine's speed is not taken for a fixed cost.
+		if i%4 == 0 && len(c.batches) > 1 {
 			parts = c.cut(whole, max(job.Batch/10, 1))
 		} else {
 			timedWhole = true
 		}
 		for _, batch := range parts {
-			number++
+			number, worked = number+1, worked+len(batch.Rows)
 			batch.Number, c.warm.batch = number, &batch
 			if err := apply(ctx, applier, batch); err != nil {
 				return err
 			}
 		}
 	}
+	c.RowWrites = max(readDiskWrites(ctx).since(writes)-float64(c.warm.commits()-commits)*c.Machine.CommitWrites, 0) / float64(worked)
 	if number < 2 {
 		c.note("The job has one batch, so all its cost is taken to grow with the keys, and another batch size may be misjudged.")
 	}
@@ -126,80 +207,6 @@ func apply(ctx context.Context, applier *workload.Applier, batch workload.Batch)
 	}
 	_, err := applier.Apply(ctx, batch)
 	return err
-}
-
-// timeMachine measures what the server uses at rest, and how long the kernel
-// keeps a short statement from a core while long ones run.
-func (c *calibration) timeMachine(ctx context.Context, server containers.Server, env *mysql.Env) error {
-	before, err := server.Usage()
-	if err != nil {
-		return err
-	}
-	rest := c.span(300 * time.Millisecond)
-	if err := env.SleepUntil(ctx, env.Now()+rest); err != nil {
-		return err
-	}
-	after, err := server.Usage()
-	if err != nil {
-		return err
-	}
-	c.Machine.IdleCPU = min((after.CPU-before.CPU).Seconds()/rest.Seconds(), float64(c.Machine.Cores))
-	var usual float64
-	var crowds, delays []float64
-	for _, crowd := range []int{0, 1, 3} {
-		times, err := ping(ctx, env, crowd*c.Machine.Cores, c.span(time.Duration(100+200*crowd)*time.Millisecond))
-		if err != nil {
-			return fmt.Errorf("timing the scheduler: %w", err)
-		}
-		if crowd == 0 {
-			slices.Sort(times)
-			usual = stat.Quantile(0.5, stat.Empirical, times, nil)
-			continue
-		}
-		for _, seconds := range times {
-			crowds, delays = append(crowds, float64(crowd)), append(delays, max(seconds-usual, 0))
-		}
-	}
-	c.Machine.Dispatch = predict.FitCost(crowds, delays)
-	return nil
-}
-
-// ping times an empty statement, now and then, while other sessions use the CPU.
-func ping(ctx context.Context, env *mysql.Env, hogs int, length time.Duration) (seconds []float64, err error) {
-	end := env.Now() + length
-	group, ctx := errgroup.WithContext(ctx)
-	repeat := func(sql string, each func(exec func() error) error) {
-		group.Go(func() error {
-			conn, err := env.Connect(ctx)
-			if err != nil {
-				return err
-			}
-			defer conn.Close()
-			statement := own(sql)
-			for done := false; err == nil && !done; done = env.Now() > end {
-				err = each(func() error {
-					_, err := conn.Exec(statement, nil)
-					return err
-				})
-			}
-			return err
-		})
-	}
-	for range hogs {
-		repeat("DO BENCHMARK(2000000, 1 + 1)", func(exec func() error) error { return exec() })
-	}
-	random := rand.New(rand.NewPCG(1, 2))
-	repeat("DO 0", func(exec func() error) error {
-		if err := env.SleepUntil(ctx, env.Now()+time.Duration(random.ExpFloat64()*float64(time.Millisecond))); err != nil {
-			return err
-		}
-		began := env.Now()
-		err := exec()
-		seconds = append(seconds, (env.Now() - began).Seconds())
-		return err
-	})
-	err = group.Wait()
-	return seconds, err
 }
 
 // own parses a statement of this package's.

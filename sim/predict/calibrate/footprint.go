@@ -87,7 +87,7 @@ func (in inference) statement(source *scenarios.Step, executions []*execution) {
 	// Only what later steps read is kept, and one column to show that it is a query.
 	var kept []int
 	for i, name := range executions[0].columns {
-		if slices.Contains(source.Defines, name) {
+		if slices.Contains(source.Defines, name) || i == 0 && source.Guard && source.SQL.Calls() {
 			kept, step.Columns = append(kept, i), append(step.Columns, predict.Column{Name: name})
 		}
 	}
@@ -123,6 +123,9 @@ func (in inference) statement(source *scenarios.Step, executions []*execution) {
 			}
 			step.Lists = append(step.Lists, list)
 		}
+	}
+	if source.SQL.Calls() {
+		step.Lists = in.phases(step.Lists, executions[len(executions)-1])
 	}
 }
 

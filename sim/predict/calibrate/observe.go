@@ -1,6 +1,7 @@
 package calibrate
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -44,6 +45,8 @@ type variable struct {
 type lock struct {
 	table             *table
 	index, mode, data string
+	// event numbers the statement, inside a procedure too, that first locked its page in this mode.
+	event int64
 	// cells holds the locked row's primary key and leading columns, as far as known.
 	cells map[string]string
 }
@@ -66,6 +69,9 @@ type observer struct {
 	tables map[string]*table
 	// committed and dirty read the data without and with the workload's changes.
 	committed, dirty reader
+	behind           map[*scenarios.Statement]bool
+	// census, if set, counts the pages that statements bring in.
+	census *census
 	// off passes statements through, and keep lets transactions commit.
 	off, keep  bool
 	executions []*execution
@@ -99,7 +105,26 @@ func (o *observer) Commit() error {
 	return o.Rollback()
 }
 
-func (o *observer) Exec(sql *scenarios.Statement, args []scenarios.Value) (reply workload.Reply, err error) {
+func (o *observer) Exec(sql *scenarios.Statement, args []scenarios.Value) (workload.Reply, error) {
+	// A buffered write is flushed without the locks that its request held.
+	if o.behind[sql] && !o.off {
+		if err := errors.Join(o.Rollback(), o.Begin(o.name)); err != nil {
+			return workload.Reply{}, err
+		}
+	}
+	return o.observe(sql, args, func() (workload.Reply, error) { return o.stopwatch.Exec(sql, args) })
+}
+
+// Scan is the claim of a job that fails fast.
+func (o *observer) Scan(sql *scenarios.Statement, args []scenarios.Value, each func([]scenarios.Value)) ([]string, error) {
+	reply, err := o.observe(sql, args, func() (reply workload.Reply, err error) {
+		reply.Columns, err = o.stopwatch.Scan(sql, args, each)
+		return reply, err
+	})
+	return reply.Columns, err
+}
+
+func (o *observer) observe(sql *scenarios.Statement, args []scenarios.Value, run func() (workload.Reply, error)) (reply workload.Reply, err error) {
 	if key := predict.KeyArgument(o.plan, sql); key >= 0 && len(o.earlier) == 0 {
 		if n, ok := args[key].(int); ok {
 			o.keySpan = max(o.keySpan, int64(n))
@@ -108,14 +133,17 @@ func (o *observer) Exec(sql *scenarios.Statement, args []scenarios.Value) (reply
 	e := &execution{label: sql.Label, variables: o.variables(sql, args)}
 	if o.seen[sql.Label]++; o.off || o.seen[sql.Label] > maxRepeats {
 		o.held = nil
-		return o.stopwatch.Exec(sql, args)
+		if reply, err = run(); err == nil && o.census != nil {
+			err = o.census.charge(sql.Label)
+		}
+		return reply, err
 	}
 	if o.held == nil {
 		if _, err := o.newLocks(); err != nil {
 			return reply, err
 		}
 	}
-	if reply, err = o.stopwatch.Exec(sql, args); err != nil {
+	if reply, err = run(); err != nil {
 		return reply, err
 	}
 	if o.batched[sql.Label] {
@@ -184,7 +212,7 @@ func (o *observer) newLocks() ([]*lock, error) {
 	if o.overflow {
 		return nil, nil
 	}
-	rows, err := o.committed.texts(fmt.Sprintf(`SELECT object_name, index_name, lock_mode, lock_data FROM performance_schema.data_locks
+	rows, err := o.committed.texts(fmt.Sprintf(`SELECT object_name, index_name, lock_mode, lock_data, event_id FROM performance_schema.data_locks
 		WHERE lock_type = 'RECORD' AND object_schema = DATABASE() LIMIT %d`, maxLocks))
 	if err != nil {
 		return nil, fmt.Errorf("reading performance_schema.data_locks: %w", err)
@@ -192,9 +220,9 @@ func (o *observer) newLocks() ([]*lock, error) {
 	o.overflow = len(rows) == maxLocks
 	var locks []*lock
 	for _, row := range rows {
-		if key, t := strings.Join(row, "\x00"), o.tables[row[0]]; !o.held[key] && t != nil {
+		if key, t := strings.Join(row[:4], "\x00"), o.tables[row[0]]; !o.held[key] && t != nil {
 			o.held[key] = true
-			locks = append(locks, &lock{table: t, index: row[1], mode: row[2], data: row[3]})
+			locks = append(locks, &lock{table: t, index: row[1], mode: row[2], data: row[3], event: predict.Ordinal(row[4])})
 		}
 	}
 	return locks, nil

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"gonum.org/v1/gonum/stat"
-
 	"github.com/contend-lab/contend/containers"
 	"github.com/contend-lab/contend/scenarios"
 	"github.com/contend-lab/contend/sim/predict"
@@ -27,7 +25,12 @@ func (c *calibration) observeAtRest(ctx context.Context, server containers.Serve
 	env := mysql.NewEnv(server.Direct())
 	defer env.Close()
 	c.cold = newStopwatch(server, c.plan)
+	defer c.cold.helpers.close()
 	o := &observer{stopwatch: c.cold, plan: c.plan, insertions: map[string][]insertion{}, off: true}
+	o.behind = map[*scenarios.Statement]bool{}
+	for step := range scenarios.Walk(c.plan.Steps()) {
+		o.behind[step.SQL] = step.Behind != nil
+	}
 	for level, r := range map[scenarios.Isolation]*reader{"read committed": &o.committed, "read uncommitted": &o.dirty} {
 		var err error
 		if r.Conn, err = env.Connect(ctx); err != nil {
@@ -42,7 +45,10 @@ func (c *calibration) observeAtRest(ctx context.Context, server containers.Serve
 	if o.tables, err = o.committed.tables(c.plan); err != nil {
 		return err
 	}
-	applier, err := workload.NewApplier(ctx, studio{env, c.cold, o}, c.plan)
+	if o.census, err = c.newCensus(o.committed); err != nil {
+		return err
+	}
+	applier, err := c.newApplier(ctx, env, c.cold, o)
 	if err != nil {
 		return err
 	}
@@ -51,7 +57,7 @@ func (c *calibration) observeAtRest(ctx context.Context, server containers.Serve
 	if err := w.readCold(ctx); err != nil {
 		return err
 	}
-	o.off = false
+	o.off, o.census = false, nil
 	if err := w.readLocks(ctx); err != nil {
 		return err
 	}
@@ -119,8 +125,13 @@ func (w *walk) readCold(ctx context.Context) error {
 			}
 		}
 	}
-	w.learnPages()
-	if job := w.plan.Job; job != nil && job.FindOn == scenarios.OnPrimary {
+	if w.learnPages(); w.plan.Job == nil {
+		return nil
+	}
+	if err := w.learnOrder(ctx); err != nil {
+		return err
+	}
+	if job := w.plan.Job; job.FindOn != scenarios.OnOLAP {
 		if _, _, err := workload.FindRows(w.cold, w.plan); err != nil {
 			return err
 		}
@@ -128,27 +139,6 @@ func (w *walk) readCold(ctx context.Context) error {
 		w.step(job.Find.Label).Pages, w.Machine.ScanRead = int(scan.pages), min(scan.wait/max(scan.pages, 1), w.Machine.Read.Mean(0))
 	}
 	return nil
-}
-
-// learnPages takes each statement's pages, and the time to read one, from the cold runs so far.
-func (w *walk) learnPages() {
-	var waits []float64
-	for label, timings := range w.cold.timings {
-		// The first run read the indexes' upper levels too.
-		if len(timings) < 2 {
-			continue
-		}
-		var pages []float64
-		for _, t := range timings[1:] {
-			if pages = append(pages, t.pages); t.pages >= 1 {
-				waits = append(waits, t.wait/t.pages)
-			}
-		}
-		// A hot key, or a neighbour, may have brought a page in already.
-		slices.Sort(pages)
-		w.step(label).Pages = int(stat.Quantile(0.7, stat.Empirical, pages, nil))
-	}
-	w.Machine.Read = predict.FitCost(make([]float64, len(waits)), waits)
 }
 
 func (w *walk) readLocks(ctx context.Context) error {

@@ -13,16 +13,23 @@ import (
 // timing is one exchange with a server that had nothing else to do. Times are in seconds.
 type timing struct{ size, cpu, wait, pages float64 }
 
+// reading is what a server has used, and how much of the CPU time was its helpers'.
+type reading struct {
+	containers.Usage
+	helped time.Duration
+}
+
 // stopwatch is a connection that times every exchange.
 type stopwatch struct {
 	workload.Conn
 	server  containers.Server
+	helpers helpers
 	batched map[string]bool
 	timings map[string][]timing
 	// batch is what the job's steps are working on, if anything.
 	batch *workload.Batch
 	// usage is the last reading. It starts the next exchange too, unless it is stale.
-	usage  containers.Usage
+	usage  reading
 	readAt time.Time
 
 	name    string
@@ -30,7 +37,7 @@ type stopwatch struct {
 }
 
 func newStopwatch(server containers.Server, plan *scenarios.Plan) *stopwatch {
-	return &stopwatch{server: server, batched: predict.BatchedLabels(plan.Job), timings: map[string][]timing{}}
+	return &stopwatch{server: server, helpers: findHelpers(server.Facts().PID), batched: predict.BatchedLabels(plan.Job), timings: map[string][]timing{}}
 }
 
 func (s *stopwatch) size() float64 {
@@ -40,10 +47,23 @@ func (s *stopwatch) size() float64 {
 	return float64(len(s.batch.Rows))
 }
 
+func (s *stopwatch) sizeOf(sql *scenarios.Statement) float64 {
+	if !s.batched[sql.Label] {
+		return 0
+	}
+	return s.size()
+}
+
+func (s *stopwatch) read() (reading, error) {
+	helped := s.helpers.purge.cpu() + s.helpers.cleaners.cpu()
+	usage, err := s.server.Usage()
+	return reading{usage, helped}, err
+}
+
 func (s *stopwatch) time(label string, size float64, exchange func() error) (err error) {
 	before := s.usage
 	if time.Since(s.readAt) > 50*time.Microsecond {
-		if before, err = s.server.Usage(); err != nil {
+		if before, err = s.read(); err != nil {
 			return err
 		}
 	}
@@ -52,12 +72,15 @@ func (s *stopwatch) time(label string, size float64, exchange func() error) (err
 		return err
 	}
 	took := time.Since(began)
-	s.usage, err = s.server.Usage()
+	s.usage, err = s.read()
 	s.readAt = time.Now()
 	// What the process used beyond the time that passed was other threads'.
-	cpu := min(s.usage.CPU-before.CPU, took)
-	pages := float64(s.usage.DiskReadBytes-before.DiskReadBytes) / predict.PageBytes
-	s.timings[label] = append(s.timings[label], timing{size, cpu.Seconds(), (took - cpu).Seconds(), pages})
+	all := s.usage.CPU - before.CPU
+	own := min(max(all-(s.usage.helped-before.helped), 0), took)
+	s.timings[label] = append(s.timings[label], timing{
+		size: size, cpu: own.Seconds(), wait: max(took-all, 0).Seconds(),
+		pages: float64(s.usage.DiskReadBytes-before.DiskReadBytes) / predict.PageBytes,
+	})
 	return err
 }
 
@@ -75,11 +98,7 @@ func (s *stopwatch) Commit() error {
 }
 
 func (s *stopwatch) Exec(sql *scenarios.Statement, args []scenarios.Value) (reply workload.Reply, err error) {
-	size := 0.0
-	if s.batched[sql.Label] {
-		size = s.size()
-	}
-	err = s.time(sql.Label, size, func() (err error) {
+	err = s.time(sql.Label, s.sizeOf(sql), func() (err error) {
 		reply, err = s.Conn.Exec(sql, args)
 		return err
 	})
@@ -88,23 +107,11 @@ func (s *stopwatch) Exec(sql *scenarios.Statement, args []scenarios.Value) (repl
 }
 
 func (s *stopwatch) Scan(sql *scenarios.Statement, args []scenarios.Value, each func([]scenarios.Value)) (columns []string, err error) {
-	err = s.time(sql.Label, 0, func() (err error) {
+	err = s.time(sql.Label, s.sizeOf(sql), func() (err error) {
 		columns, err = s.Conn.Scan(sql, args, each)
 		return err
 	})
 	return columns, err
-}
-
-// fit turns a step's timings into its costs, less the time that it waited for pages.
-func fit(step *predict.Step, timings []timing, pageSeconds float64) {
-	if len(timings) > 2 {
-		timings = timings[1:] // the first prepared the statement and opened its tables
-	}
-	var sizes, cpu, wait []float64
-	for _, t := range timings {
-		sizes, cpu, wait = append(sizes, t.size), append(cpu, t.cpu), append(wait, max(t.wait-t.pages*pageSeconds, 0))
-	}
-	step.CPU, step.Wait = predict.FitCPU(sizes, cpu), predict.FitCost(sizes, wait)
 }
 
 // studio is an environment without pauses, whose connections pass through a stopwatch.

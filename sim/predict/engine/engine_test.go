@@ -112,3 +112,23 @@ func TestProcessesThatWaitForEachOtherAreReported(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestCoresShareByWeightButGiveNoThreadMoreThanOne(t *testing.T) {
+	// Beside two light threads a heavy one has two thirds of one core, or all of one of two.
+	for count, want := range map[float64][]time.Duration{1: {6 * time.Second, 12 * time.Second, 12 * time.Second}, 2: {4 * time.Second, 6 * time.Second, 6 * time.Second}} {
+		e := new(Engine)
+		cores := NewCores(e, count)
+		var ends []time.Duration
+		run(t, e, func() {
+			for _, weight := range []float64{0.25, 1, 0.25} {
+				e.Spawn(func() {
+					cores.UseAt(weight, 4*time.Second)
+					ends = append(ends, e.Now().Round(time.Microsecond))
+				})
+			}
+		})
+		if !slices.Equal(ends, want) {
+			t.Errorf("on %v cores they ended at %v, want %v", count, ends, want)
+		}
+	}
+}

@@ -38,8 +38,7 @@ type Table struct {
 	Waited                     time.Duration
 
 	engine  *engine.Engine
-	queues  map[uint64]*queue
-	spare   []*queue
+	queues  queues
 	waiters []*Transaction
 }
 
@@ -71,23 +70,28 @@ func (r request) waitsFor(other request) bool {
 
 type queue struct {
 	key     uint64
+	next    *queue
 	granted []request
+	// room holds the first of granted, which is most often the only one.
+	room    [1]request
 	waiting []*Transaction
 }
 
 // New returns an empty table.
-func New(e *engine.Engine) *Table { return &Table{engine: e, queues: map[uint64]*queue{}} }
+func New(e *engine.Engine) *Table {
+	return &Table{engine: e, queues: queues{buckets: make([]*queue, 1024)}}
+}
 
 // Keys is the number of keys with a lock on them.
-func (table *Table) Keys() int { return len(table.queues) }
+func (table *Table) Keys() int { return table.queues.count }
 
 // Acquire locks some rows of a key, and waits for them at most as long as patience.
 func (table *Table) Acquire(ctx context.Context, t *Transaction, key uint64, mode Mode, rows Rows, patience time.Duration) Outcome {
 	r := request{t, mode, rows}
-	q := table.queues[key]
+	q := table.queues.find(key)
 	if q == nil {
 		if mode != Insert {
-			table.open(key).grant(r)
+			table.queues.open(key).grant(r)
 		}
 		return Granted
 	}
@@ -112,16 +116,6 @@ func (table *Table) Acquire(ctx context.Context, t *Transaction, key uint64, mod
 	}
 	t.wanted, t.waitsIn, t.blocker = r, q, blocker
 	return table.wait(ctx, t, patience)
-}
-
-func (table *Table) open(key uint64) *queue {
-	if len(table.spare) == 0 {
-		table.spare = append(table.spare, new(queue))
-	}
-	q := table.spare[len(table.spare)-1]
-	table.spare = table.spare[:len(table.spare)-1]
-	q.key, table.queues[key] = key, q
-	return q
 }
 
 func (q *queue) holderAgainst(r request) *Transaction {
@@ -202,12 +196,17 @@ func (t *Transaction) weight() int64 { return t.Changed + int64(len(t.held)) }
 // Release frees all of a transaction's locks, and leaves it as new.
 func (table *Table) Release(t *Transaction) {
 	for _, q := range t.held {
-		q.granted = slices.DeleteFunc(q.granted, func(r request) bool { return r.owner == t })
+		kept := q.granted[:0]
+		for _, r := range q.granted {
+			if r.owner != t {
+				kept = append(kept, r)
+			}
+		}
+		q.granted = kept
 		if len(q.waiting) > 0 {
 			table.reconsider(q, t)
 		} else if len(q.granted) == 0 {
-			delete(table.queues, q.key)
-			table.spare = append(table.spare, q)
+			table.queues.close(q)
 		}
 	}
 	t.held, t.Changed = t.held[:0], 0
@@ -241,5 +240,15 @@ func (table *Table) weigh() {
 		for ahead, steps := t.blocker, 0; ahead != nil && steps < len(table.waiters); ahead, steps = ahead.blocker, steps+1 {
 			ahead.blocking++
 		}
+	}
+}
+
+// Blocker is the transaction that this one waits for, or nil.
+func (t *Transaction) Blocker() *Transaction { return t.blocker }
+
+// Cancel ends a transaction's wait, if it waits, as the victim of a deadlock that the table cannot see.
+func (table *Table) Cancel(t *Transaction) {
+	if t.waitsIn != nil {
+		table.withdraw(t, Deadlocked)
 	}
 }
