@@ -18,7 +18,7 @@ func TestMistakesInYieldingAreNamed(t *testing.T) {
 		{"inline", "traffic.cycle=[{level: 0, for: 1s}]", "every level is 0"},
 		{"prioritized", "admission.levels.bulk=null", "no level serves job"},
 		{"prioritized", "admission.levels.live.workloads=[balance, purchase]", "no level serves redemption"},
-		{"prioritized", "admission.levels.live.workloads=[trafic]", `did you mean "traffic"`},
+		{"prioritized", "admission.levels.live.workloads=[traffik]", `did you mean "traffic"`},
 		{"prioritized", "admission.levels.bulk.workloads=[job, traffic]", "traffic is served by the level live already"},
 		{"prioritized", "admission.levels.bulk.type=interactive", "job cannot be shed"},
 		{"prioritized", "admission.levels.rare={workloads: balance};traffic.transactions.balance.weight=1e-9", "less than one request in 10000"},
