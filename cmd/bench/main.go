@@ -48,7 +48,7 @@ func main() {
 	flag.StringVar(&o.contend, "contend", "bin/contend", "the `program` to measure")
 	flag.IntVar(&o.repeats, "repeats", 3, "turns that each side takes")
 	flag.IntVar(&o.size, "size", 1_000_000, "`rows` to load and to archive from, in tens; traffic runs on a tenth as many")
-	flag.DurationVar(&o.window, "window", 4*time.Second, "how long traffic is measured for, in whole seconds")
+	flag.DurationVar(&o.window, "window", 3*time.Second, "how long traffic is measured for, in whole seconds")
 	flag.Usage = func() {
 		fmt.Fprintf(flag.CommandLine.Output(), "usage: bench [flags] [ROW...]\nROW is one of %s; the default is all.\n", strings.Join(names(rows()), ", "))
 		flag.PrintDefaults()

@@ -25,8 +25,11 @@ tables:
       pad: pattern(pad_form)
 
 snapshot: {age: 0s}
+# Next to no traffic. A closed loop has no lag to make a trial invalid where the
+# client shares the server's cores.
 traffic:
-  rate: 1
+  rate: max
+  think: 1s
   connections: 1
   warmup: 0s
   baseline: 100ms
@@ -40,14 +43,14 @@ traffic:
         - SELECT c FROM sbtest1 WHERE id = :id
 
 variants:
-  # Next to no traffic, for the time that loading takes.
+  # For the time that loading takes.
   idle:
     invariants:
       the-last-is-there: SELECT n FROM (SELECT MAX(id) AS n FROM sbtest1) AS loaded WHERE NOT n <=> :size
 
   # sysbench oltp_point_select
   point-select:
-    traffic: &closed {rate: max, connections: 8, drain: 5s}
+    traffic: &closed {think: 0s, connections: 8, drain: 5s}
 
   # sysbench oltp_read_write
   read-write:
@@ -78,7 +81,7 @@ variants:
             - INSERT INTO sbtest1 (id, k, c, pad) VALUES (:id, :k, :c, :pad)
 
   paced:
-    traffic: {rate: 10_000, connections: 32, warmup: 500ms, drain: 5s}
+    traffic: {rate: 10_000, think: 0s, connections: 32, warmup: 500ms, drain: 5s}
 
   # pt-archiver --bulk-insert --bulk-delete --limit 1000 --commit-each --where 'id % 10 < 3'
   archive:

@@ -8,7 +8,7 @@ import (
 
 // hollow gives the arguments for trials of points-expiry that do next to nothing on its data.
 func hollow(args ...string) []string {
-	for _, set := range []string{"job=null", "invariants=null", "slo=null", "traffic.rate=10", "traffic.warmup=0s", "traffic.baseline=100ms", "traffic.duration=100ms"} {
+	for _, set := range []string{"job=null", "invariants=null", "slo=null", "traffic.rate=max", "traffic.think=1s", "traffic.warmup=0s", "traffic.baseline=100ms", "traffic.duration=100ms"} {
 		args = append(args, "--set", set)
 	}
 	return append(args, "points-expiry")
@@ -17,16 +17,20 @@ func hollow(args ...string) []string {
 // restore times the month-end data's restores with no job and no audit. A real
 // run restores while it audits, and so waits less.
 func (b *bench) restore(ctx context.Context) error {
-	trials, _, err := b.trials(ctx, place{}, hollow("--size", "month-end", "--variant", "inline", "--trials", fmt.Sprint(b.repeats))...)
+	trials, _, err := b.trials(ctx, place{}, hollow("--size", "month-end", "--variant", "inline", "--trials", fmt.Sprint(b.repeats+1))...)
+	if err != nil {
+		return err
+	}
 	f := b.sheet.add(figure{name: "restore at month-end, with no audit beside it", unit: "s", must: 5, goal: 2})
-	for _, m := range trials {
+	// The first was restored during the rehearsal.
+	for _, m := range trials[1:] {
 		seconds, ok := m["lab.restore_seconds"]
 		if !ok {
 			return errors.New("a trial has no lab.restore_seconds")
 		}
 		f.record(seconds)
 	}
-	return err
+	return nil
 }
 
 // demo times the command of "make demo" once, since it is nine trials itself.
