@@ -66,6 +66,8 @@ func (c *compiler) yield(spec JobSpec) Yield {
 		return min(p.Level, p.End()) < spec.OffPeak || max(p.Level, p.End()) <= spec.OffPeak
 	}):
 		c.fail(path, "traffic.cycle never stays at or below the level %v, so the job would never run", spec.OffPeak)
+	case !slices.ContainsFunc(cycle, func(p Phase) bool { return max(p.Level, p.End()) > spec.OffPeak }):
+		c.fail(path, "traffic.cycle never rises above the level %v, so the job would never wait; a level is a multiple of traffic.rate", spec.OffPeak)
 	}
 	return Yield{Adaptive: spec.Adaptive, OffPeak: spec.OffPeak, MaxLag: spec.MaxReplicaLag.Get()}
 }

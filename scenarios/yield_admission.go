@@ -76,6 +76,9 @@ func (c *compiler) admission(spec AdmissionSpec) *Admission {
 		if len(level.Workloads) == 0 {
 			c.fail(place, "want at least one workload")
 		}
+		if level.Concurrency > spec.Slots {
+			c.fail(at(path, entry.Name, "concurrency"), "got %d, but there are only %d slots; lower it, or raise admission.slots", level.Concurrency, spec.Slots)
+		}
 		for _, name := range level.Workloads {
 			switch other := serving[name]; {
 			case !slices.Contains(known, name):

@@ -13,6 +13,8 @@ func TestMistakesInYieldingAreNamed(t *testing.T) {
 	for _, c := range []struct{ variant, set, want string }{
 		{"inline", "job.off_peak=0.5", "job.off_peak: the traffic has no troughs"},
 		{"off-peak", "job.off_peak=0.2", "never stays at or below the level 0.2"},
+		{"off-peak", "job.off_peak=200", "never rises above the level 200"},
+		{"prioritized", "admission.levels.bulk.concurrency=17", "there are only 16 slots"},
 		{"off-peak", "traffic.rate=max", "a cycle multiplies one rate"},
 		{"off-peak", "traffic.rate=900000", "its peak is 1575000"},
 		{"inline", "traffic.cycle=[{level: 0, for: 1s}]", "every level is 0"},

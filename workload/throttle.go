@@ -70,10 +70,11 @@ type Throttle struct {
 	left time.Duration
 	// paced is when the pace lets the next batch start. Lost time is not made up for with a burst.
 	paced time.Duration
-	// held is the time in which some work was waiting, up to since; waiting counts that work.
-	held, since time.Duration
-	waiting     int
-	// paused is the reason for which no work may start at all, if any.
+	// held is the time in which some work was waiting, and still that in which none
+	// was at work meanwhile, up to since. Work that awaits admission is running, and waiting too.
+	held, still, since time.Duration
+	waiting, working   int
+	// paused, while no work may start at all, says what will end that.
 	paused string
 	log    decisions
 }
@@ -105,7 +106,7 @@ func (t *Throttle) Enter(ctx context.Context, keys int) (Pass, error) {
 	if t.admission != nil {
 		seat, err = t.admission.enter(ctx, t.level, t.clock.Now())
 		t.mu.Lock()
-		t.countWaiting(-1)
+		t.count(-1, 1)
 		t.mu.Unlock()
 	}
 	began := t.clock.Now()
@@ -115,6 +116,7 @@ func (t *Throttle) Enter(ctx context.Context, keys int) (Pass, error) {
 		}
 		t.mu.Lock()
 		defer t.mu.Unlock()
+		t.count(0, -1)
 		if t.running--; t.controller != nil {
 			t.left = t.clock.Now()
 			t.controller.worked(keys, began, t.left)
@@ -133,12 +135,12 @@ func (t *Throttle) Enter(ctx context.Context, keys int) (Pass, error) {
 func (t *Throttle) await(ctx context.Context, keys int) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.countWaiting(1)
+	t.count(1, 0)
 	asked := t.clock.Now()
 	now := asked
 	for until := t.holdUntil(now, keys); until > now; until = t.holdUntil(now, keys) {
 		if err := t.bell.wait(ctx, t.clock, &t.mu, until); err != nil {
-			t.countWaiting(-1)
+			t.count(-1, 0)
 			return 0, err
 		}
 		now = t.clock.Now()
@@ -154,7 +156,7 @@ func (t *Throttle) await(ctx context.Context, keys int) (int, error) {
 		t.paced = now + time.Duration(min(float64(keys)/t.job.Pace*1e9, float64(never/1024)))
 	}
 	if t.admission == nil {
-		t.countWaiting(-1)
+		t.count(-1, 1)
 	}
 	return keys, nil
 }
@@ -162,21 +164,22 @@ func (t *Throttle) await(ctx context.Context, keys int) (int, error) {
 // holdUntil is the earliest time at which to look again, or now if work may start.
 func (t *Throttle) holdUntil(now time.Duration, keys int) time.Duration {
 	until, yield := now, t.job.Yield
-	var reason string
+	var reason, over string
 	if yield.OffPeak > 0 {
 		if until = t.curve.nextTrough(now, yield.OffPeak); until > now {
-			reason = "the traffic is above " + results.Number(yield.OffPeak*t.curve.before.rate) + " requests/s"
+			limit := results.Number(yield.OffPeak*t.curve.before.rate) + " requests/s"
+			reason, over = "the traffic is above "+limit, "the traffic is down to "+limit
 		}
 	}
 	if until == now && yield.MaxLag > 0 && t.Lag() > yield.MaxLag {
-		until, reason = now+lagPoll, "the replica is more than "+yield.MaxLag.String()+" behind"
+		until, reason, over = now+lagPoll, "the replica is more than "+yield.MaxLag.String()+" behind", "the replica is within "+yield.MaxLag.String()
 	}
-	if reason != "" && reason != t.paused {
+	if reason != "" && over != t.paused {
 		t.log.add(now, "pause", reason)
 	} else if reason == "" && t.paused != "" {
-		t.log.add(now, "resume", "it is no longer true that "+t.paused)
+		t.log.add(now, "resume", t.paused)
 	}
-	if t.paused = reason; keys == 0 {
+	if t.paused = over; keys == 0 {
 		return until
 	}
 	if t.controller != nil {
@@ -185,12 +188,16 @@ func (t *Throttle) holdUntil(now time.Duration, keys int) time.Duration {
 	return max(until, t.paced)
 }
 
-func (t *Throttle) countWaiting(change int) {
+// count changes how much work is waiting and at work.
+func (t *Throttle) count(waiting, working int) {
 	now := t.clock.Now()
 	if t.waiting > 0 {
 		t.held += now - t.since
 	}
-	t.since, t.waiting = now, t.waiting+change
+	if t.waiting > 0 && t.working == 0 {
+		t.still += now - t.since
+	}
+	t.since, t.waiting, t.working = now, t.waiting+waiting, t.working+working
 }
 
 // Held is the time during which some work was ready and was held back.
@@ -214,7 +221,9 @@ func (t *Throttle) observe(s *sample) {
 func (t *Throttle) report(trial *results.Trial) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	trial.Adjustments = t.log.kept
+	if trial.Adjustments = t.log.kept; t.job.Yields() {
+		trial.Metrics["job.paused_seconds"] = t.still.Seconds()
+	}
 	if t.controller != nil {
 		t.controller.report(trial)
 	}

@@ -139,7 +139,7 @@ func TestIdleSharesAreUsedUpToTheConcurrencyLimit(t *testing.T) {
 			f := &fake{found: keysUpTo(400), serve: byLabel(100*time.Microsecond, 10*time.Millisecond)}
 			trial := beside(t, f, planWith(t, anyFind, "job={batch: 1, workers: 8, steps: [DO 1]}",
 				fmt.Sprintf("admission={slots: 4, levels: {live: {workloads: traffic, shares: 800}, bulk: {workloads: job, type: batch, shares: 200, concurrency: %d}}}", limit)), nil)
-			near(t, trial.Metrics, results.Metrics{"job.seconds": seconds, "admission.bulk.service_seconds": 4, "traffic.shed": 0})
+			near(t, trial.Metrics, results.Metrics{"job.seconds": seconds, "admission.bulk.service_seconds": 4, "traffic.shed": 0, "job.paused_seconds": 0})
 		})
 	}
 }
@@ -198,9 +198,7 @@ func TestTheControllerHoldsTheP99AndTheJobFinishes(t *testing.T) {
 		// No job can meet this target, and it must end all the same.
 		m = run(t, "{adaptive: {p99: 100us, min_batch: 95, min_duty: 0.25}}").Metrics
 		near(t, m, results.Metrics{"job.keys": 50_000, "adaptive.batch_mean": 500.0 / 6})
-		if working := 1 - m["job.throttled_seconds"]/m["job.seconds"]; working > 0.3 {
-			t.Errorf("it was held back only %v of the time", 1-working)
-		}
+		near(t, m, results.Metrics{"job.paused_seconds": 0.75 * m["job.seconds"]})
 	})
 }
 
@@ -325,7 +323,7 @@ func TestALaggingReplicaHoldsTheJob(t *testing.T) {
 			}
 			return time.Second
 		})
-		near(t, trial.Metrics, results.Metrics{"job.seconds": 5, "job.throttled_seconds": 3})
+		near(t, trial.Metrics, results.Metrics{"job.seconds": 5, "job.throttled_seconds": 3, "job.paused_seconds": 3})
 	})
 }
 
