@@ -134,7 +134,7 @@ func TestOneLevelsBacklogLeavesTheOtherItsShares(t *testing.T) {
 
 func TestIdleSharesAreUsedUpToTheConcurrencyLimit(t *testing.T) {
 	// 400 batches of 10 ms, beside traffic that needs a hundredth of a slot.
-	for limit, seconds := range map[int]float64{1: 4, 2: 2, 10: 1} {
+	for limit, seconds := range map[int]float64{1: 4, 2: 2, 4: 1} {
 		inBubble(t, fmt.Sprint(limit), func(t *testing.T) {
 			f := &fake{found: keysUpTo(400), serve: byLabel(100*time.Microsecond, 10*time.Millisecond)}
 			trial := beside(t, f, planWith(t, anyFind, "job={batch: 1, workers: 8, steps: [DO 1]}",
