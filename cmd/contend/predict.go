@@ -54,7 +54,7 @@ see, and shows how far the predictions miss them.`,
 	f.backend.register(cmd)
 	f.output.register(cmd)
 	flags := cmd.Flags()
-	flags.IntVar(&f.trials, "trials", 0, "seeds of each variant (default 5); with --validate, real trials at each setting (default 3)")
+	flags.IntVar(&f.trials, "trials", 0, "seeds of each variant (default: 5 to 25, the more the shorter a trial is); with --validate, real trials at each setting (default 3)")
 	flags.BoolVar(&f.gate, "gate", false, "exit with 3 if a variant is predicted to miss its SLO")
 	flags.BoolVar(&f.validate, "validate", false, "set predictions against real trials")
 	flags.StringArrayVar(&f.at, "at", nil, "with --validate, one setting to try: `\"PATH=VALUE ...\"` (default: other rates, batches and sizes)")
@@ -87,7 +87,7 @@ func (f *predictFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	result, err := f.output.record(cmd, args, model.Scenario, cmp.Or(f.scenario.choice.Size, model.Size), func(r recording) error {
 		r.progress.Status("simulating")
-		if err := model.Predict(cmd.Context(), plans, cmp.Or(f.trials, predict.Seeds), r.result); err != nil {
+		if err := model.Predict(cmd.Context(), plans, f.trials, r.result); err != nil {
 			return realTrialError(cmd, err)
 		}
 		return r.save(r.result)

@@ -144,6 +144,16 @@ func TestBandsWidenWithTheCalibrationsOwnMiss(t *testing.T) {
 	near(t, "the band after a miss by half", width(), 2.04, 0.03)
 }
 
+func TestShortTrialsGetMoreSeeds(t *testing.T) {
+	long(t)
+	model := purge(t)
+	for set, want := range map[string]int{"params.size=1000": 25, "traffic.baseline=20m": 5} {
+		if got, err := model.enoughSeeds(t.Context(), []*scenarios.Plan{planOf(t, model, set)}); got != want || err != nil {
+			t.Errorf("%s: got %d, %v, want %d", set, got, err, want)
+		}
+	}
+}
+
 func TestNoDeadlockInAnExcerptDoesNotRuleThemOut(t *testing.T) {
 	t.Parallel()
 	trial := results.Trial{Valid: true, Simulated: 0.001, Metrics: results.Metrics{"db.deadlocks": 0}}

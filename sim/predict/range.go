@@ -93,6 +93,10 @@ func (q *question) checkCures() {
 	}
 	q.warn("Statements were timed on one server that held all the data; a shard's prepare is taken to cost as much as a commit, and the router nothing.")
 	q.doubts = append(q.doubts, doubt{1.2, 1.5})
+	if before := q.calibrated.Shards; q.sharedCores && q.shards > 1 && (before == nil || q.shards > before.Count) {
+		q.warn("More servers share the cores than in the calibration, and the model leaves out what each costs the others, so a real run may take twice as long.")
+		q.doubts = append(q.doubts, doubt{2, 3})
+	}
 	for step := range scenarios.Walk(q.plan.Steps()) {
 		if step.SQL != nil && q.shards > 1 && q.plan.Shards.Route(step.SQL).Reach == routing.Scattered {
 			q.warn("Step %s goes to every shard, and in the model each pays all of its cost and takes its locks.", step.Label)

@@ -35,12 +35,30 @@ func (m *Model) Prepare(_ context.Context, plans []*scenarios.Plan, result *resu
 	return nil
 }
 
-// Seeds is the usual number of seeds for a plan.
-const Seeds = 5
+// enoughSeeds gives more seeds to short trials, whose p99 turns on whether one stall falls in the window.
+func (m *Model) enoughSeeds(ctx context.Context, plans []*scenarios.Plan) (int, error) {
+	const fewest, most, affordableEvents = 5, 25, 3_000_000
+	seeds := int64(most)
+	for _, plan := range plans {
+		outcome, err := m.Simulate(ctx, plan, 1, Effort)
+		if err != nil {
+			return 0, fmt.Errorf("simulating %s: %w", plan.Variant, err)
+		}
+		if seeds = min(seeds, affordableEvents/max(outcome.Events, 1)); seeds <= fewest {
+			return fewest, nil
+		}
+	}
+	return int(seeds), nil
+}
 
 // Predict fills a result with some seeds of every plan, and their error bands.
+// Given 0 seeds, it chooses their number.
 func (m *Model) Predict(ctx context.Context, plans []*scenarios.Plan, seeds int, result *results.Result) error {
-	if err := m.Prepare(ctx, plans, result); err != nil {
+	err := m.Prepare(ctx, plans, result)
+	if err == nil && seeds == 0 {
+		seeds, err = m.enoughSeeds(ctx, plans)
+	}
+	if err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)

@@ -86,7 +86,7 @@ func (m *Model) Validate(ctx context.Context, lab *sim.Lab, settings []Setting, 
 
 func (m *Model) validate(ctx context.Context, lab *sim.Lab, s Setting, trials int, out *results.Validation) error {
 	var predicted results.Result
-	if err := m.Predict(ctx, s.Plans, Seeds, &predicted); err != nil {
+	if err := m.Predict(ctx, s.Plans, 0, &predicted); err != nil {
 		return err
 	}
 	measured := make([]results.Variant, len(s.Plans))
