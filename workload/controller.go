@@ -17,12 +17,14 @@ type controller struct {
 	spec      scenarios.AdaptiveSpec
 	job       *scenarios.Job
 	divisible bool
-	// quiet holds the latencies of the requests due between the two times, and of those
-	// beside which the job was all but idle: a short baseline may have been lucky, and a
-	// target that the traffic misses on its own would hold the job at a crawl for nothing.
-	// It may also have been unlucky, so alternate seconds go into two halves, and the better counts.
+	// quiet holds the latencies of the requests due between the two times. Alternate
+	// seconds go into two halves, and the better counts, so that one stall loosens nothing.
 	quiet             [2]*results.Histogram
 	baseline, trigger time.Duration
+	// idle holds those of a spell, begun at spell, in which the job was all but idle.
+	// lastIdle is the p99 of the spell before.
+	idle            *results.Histogram
+	spell, lastIdle time.Duration
 
 	// target is 0 until the first batch.
 	target time.Duration
@@ -48,14 +50,14 @@ const (
 	longestRound  = 2 * time.Second
 	// With these steps the budget rests where about 0.7% of the requests are slow.
 	raise, lower = 1.25, 0.5
-	// At or below quietDuty the job is all but idle.
-	quietDuty = 0.15
+	// At or below idleDuty the job is all but idle.
+	idleDuty = 0.15
 	// settling passes after a slow-down before the next round, so that one stall counts once.
 	settling = 50 * time.Millisecond
 )
 
 func newController(plan *scenarios.Plan) *controller {
-	c := &controller{spec: *plan.Job.Yield.Adaptive, job: plan.Job, divisible: plan.Job.Divisible(), climbing: true}
+	c := &controller{spec: *plan.Job.Yield.Adaptive, job: plan.Job, divisible: plan.Job.Divisible(), idle: results.NewHistogram(2), climbing: true}
 	c.quiet = [2]*results.Histogram{results.NewHistogram(2), results.NewHistogram(2)}
 	c.baseline, c.trigger = Timeline(plan.Spec)
 	c.budget = c.bounded(float64(min(c.spec.MinBatch, c.job.Batch)))
@@ -103,13 +105,14 @@ func (c *controller) allow(keys int, now time.Duration, log *decisions) int {
 }
 
 func (c *controller) begin(now time.Duration, log *decisions) {
-	reason := "the target is a p99 of "
+	var reason string
 	if c.target = c.spec.P99.Get(); c.target > 0 {
-		reason += results.Number(results.Milliseconds(c.target)) + " ms"
-	} else if c.aim(); c.target == never {
-		reason = "the quiet window had no request, so there is no target yet; set job.adaptive.p99"
+		reason = "the target is a p99 of " + milliseconds(c.target)
+	} else if quiet := c.quietP99(); quiet == never {
+		c.target, reason = never, "the quiet window had no request, so there is no target; set job.adaptive.p99"
 	} else {
-		reason += fmt.Sprintf("%s ms, %s times the quiet window's", results.Number(results.Milliseconds(c.target)), results.Number(c.spec.Factor))
+		c.aim(quiet)
+		reason = fmt.Sprintf("the target is a p99 of %s, %s times the quiet window's", milliseconds(c.target), results.Number(c.spec.Factor))
 	}
 	if !c.divisible {
 		reason += "; batches stay whole, because the steps use :batch or are staged"
@@ -118,17 +121,19 @@ func (c *controller) begin(now time.Duration, log *decisions) {
 	c.note(now, "start", reason, log)
 }
 
-// aim sets the target from the quiet requests so far, unless the scenario gives it.
-func (c *controller) aim() {
-	if c.spec.P99 > 0 {
-		return
-	}
-	c.target = never
+// quietP99 is never if the baseline had no request.
+func (c *controller) quietP99() time.Duration {
+	p99 := never
 	for _, half := range c.quiet {
 		if half.Count() > 0 && 4*half.Count() >= c.quiet[0].Count()+c.quiet[1].Count() {
-			c.target = min(c.target, max(time.Duration(float64(half.Quantile(0.99))*c.spec.Factor), 1))
+			p99 = min(p99, half.Quantile(0.99))
 		}
 	}
+	return p99
+}
+
+func (c *controller) aim(quiet time.Duration) {
+	c.target = max(time.Duration(min(float64(quiet)*c.spec.Factor, float64(never))), 1)
 }
 
 func (c *controller) worked(keys int, began, now time.Duration) {
@@ -139,26 +144,38 @@ func (c *controller) worked(keys int, began, now time.Duration) {
 	}
 }
 
-// learn adds a request that committed to the quiet ones, if it was one.
-func (c *controller) learn(due, latency time.Duration) {
-	if due >= c.trigger {
-		batch := min(c.took[0], c.took[1])
-		if _, _, duty := c.setting(); duty > quietDuty || batch >= c.target {
-			return
-		}
-		// What one batch can have added must not raise the target, or that would feed on itself.
-		latency = max(latency-batch, min(latency, time.Duration(float64(c.target)/c.spec.Factor)))
+// reconsider raises a target that the traffic misses on its own, which would hold
+// the job at a crawl for nothing. A short baseline is often that lucky: InnoDB
+// stalls commits about once a second, for about one request in a hundred.
+func (c *controller) reconsider(s *sample, log *decisions) {
+	if _, _, duty := c.setting(); c.spec.P99 > 0 || duty > idleDuty || min(c.took[0], c.took[1]) >= c.target {
+		return
 	}
-	if due >= c.baseline {
-		c.quiet[due/time.Second%2].Record(latency)
+	if c.idle.Count() == 0 {
+		c.spell = s.due
 	}
+	if c.idle.Record(s.finished - s.due); s.due < c.spell+longestRound || c.idle.Count() < roundRequests {
+		return
+	}
+	p99 := c.idle.Quantile(0.99)
+	if both := min(p99, c.lastIdle); both > c.target {
+		c.aim(both)
+		c.climbing = true
+		log.add(s.finished, "raise the target to "+milliseconds(c.target), "twice, with the job all but idle, the p99 was "+milliseconds(both)+" or more")
+	}
+	c.lastIdle = p99
+	c.idle.Reset()
 }
+
+func milliseconds(d time.Duration) string { return results.Number(results.Milliseconds(d)) + " ms" }
 
 // observe counts a request, and reports whether the budget rose.
 func (c *controller) observe(s *sample, active bool, log *decisions) bool {
 	latency := s.finished - s.due
-	if s.outcome == committed {
-		c.learn(s.due, latency)
+	if s.outcome == committed && s.due >= c.baseline && s.due < c.trigger {
+		c.quiet[s.due/time.Second%2].Record(latency)
+	} else if s.outcome == committed && c.target > 0 && active {
+		c.reconsider(s, log)
 	}
 	if c.target == 0 || s.due < c.round {
 		return false
@@ -189,10 +206,8 @@ func (c *controller) observe(s *sample, active bool, log *decisions) bool {
 	if budget := c.bounded(c.budget * factor); budget != c.budget {
 		c.budget, c.changes = budget, c.changes+1
 		action := map[bool]string{true: "speed up", false: "slow down"}[factor > 1]
-		c.note(s.finished, action, fmt.Sprintf("%d of the last %d requests missed the target of %s ms",
-			c.slow, c.requests, results.Number(results.Milliseconds(c.target))), log)
+		c.note(s.finished, action, fmt.Sprintf("%d of the last %d requests missed the target of %s", c.slow, c.requests, milliseconds(c.target)), log)
 	}
-	c.aim()
 	if c.round, c.requests, c.slow = s.finished, 0, 0; factor < 1 {
 		c.round += settling
 	}

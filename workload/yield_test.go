@@ -217,7 +217,7 @@ func TestALuckyBaselineDoesNotHoldTheJobAtACrawl(t *testing.T) {
 		}}
 		m := beside(t, f, planWith(t, "traffic.rate=400", "traffic.connections=32", anyFind, `job={batch: 200, adaptive: {}, steps: ["DO :keys"]}`), nil).Metrics
 		// At the least duty it would take 40 s.
-		if near(t, m, results.Metrics{"adaptive.target_ms": 1.5 * (10 - 2)}); m["job.seconds"] > 10 {
+		if near(t, m, results.Metrics{"adaptive.target_ms": 15}); m["job.seconds"] > 12 {
 			t.Errorf("the job took %v s", m["job.seconds"])
 		}
 	})
