@@ -28,7 +28,7 @@ func (s *Scenario) overrides(settings []string) (overrideList, error) {
 		value := &document.Node{Kind: document.Scalar, Text: strings.TrimSpace(text), Place: place}
 		if strings.ContainsAny(value.Text[:1], `[{"'`) || value.Text == "null" {
 			var err error
-			if value, err = document.Parse(place.File, place.Path, []byte(text)); err != nil {
+			if value, err = document.ParseFlag(place.File, place.Path, text); err != nil {
 				return nil, err
 			}
 		}

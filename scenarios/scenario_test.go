@@ -180,6 +180,8 @@ func TestMistakesNameFileLineAndRemedy(t *testing.T) {
 		"traffic.rat=1":     `--set: unknown key "rat" in traffic; did you mean "rate"?`,
 		"traffic.rate":      "want PATH=VALUE",
 		"traffic.rate.up=1": "has no part",
+		"job={workers: 0}":  "--set: job.workers: got 0, want at least 1",
+		"job.steps=[DO 1":   "--set: job.steps: sequence end token ']' not found",
 		"job.workers=0":     "--set: job.workers: got 0, want at least 1",
 	} {
 		if _, err := resolve(billing(t), Choice{Set: []string{setting}}); err == nil || !strings.Contains(err.Error(), want) {

@@ -2,6 +2,7 @@ package document
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"regexp"
 	"strconv"
@@ -69,6 +70,25 @@ func Parse(file, path string, data []byte) (*Node, error) {
 	}
 	b := builder{anchors: map[string]anchor{}}
 	return b.build(body, Place{File: file, Line: lineOf(body), Path: path}, 0)
+}
+
+// ParseFlag is Parse for a value on the command line, which has no line numbers.
+func ParseFlag(flag, path, text string) (*Node, error) {
+	n, err := Parse(flag, path, []byte(text))
+	if mistake, ok := errors.AsType[*Error](err); ok {
+		mistake.Place.Line, mistake.Place.Path = 0, cmp.Or(mistake.Place.Path, path)
+	}
+	if err == nil {
+		forgetLines(n)
+	}
+	return n, err
+}
+
+func forgetLines(n *Node) {
+	n.Place.Line = 0
+	for _, item := range n.Items {
+		forgetLines(item)
+	}
 }
 
 // checkSize refuses what would take the parser long: its cost grows with the
