@@ -296,7 +296,7 @@ func (c *compiler) step(step *Step, spec StepSpec, k known, inBatch bool) known 
 	}
 	if spec.Behind != nil {
 		// Nobody knows yet how many rows it will change.
-		step.Behind, k = c.behind(step, *spec.Behind), k.without(VarAffected)
+		step.Behind, k = c.behind(step, *spec.Behind, k), k.without(VarAffected)
 	}
 	return k
 }

@@ -3,6 +3,8 @@ package scenarios
 import (
 	"slices"
 	"strings"
+
+	"github.com/contend-lab/contend/scenarios/internal/vet"
 )
 
 // The ways in which a claim declines to wait for a lock.
@@ -46,6 +48,10 @@ func (c *compiler) claim(spec FailFastSpec, k known) *Step {
 		c.fail(path, "remove the locking clause: FOR UPDATE %s is added for you", strings.ToUpper(spec.Mode))
 	case !slices.Contains(present.Names, VarKeys) && !slices.Contains(present.Names, VarRows):
 		c.fail(path, "would lock rows outside the batch; narrow it with :keys, as in WHERE id IN (:keys)")
+	case c.err == nil:
+		if err := vet.Claim(present.Parts, present.Names, VarKeys, VarRows, func(name string) bool { return c.isParam(name, k) }); err != nil {
+			c.fail(path, "a key that the claim leaves out counts as gone, so its answer must rest on that key's rows alone: %v", err)
+		}
 	}
 	locking := c.statement("job.claim", path, present.Text+" FOR UPDATE "+strings.ToUpper(spec.Mode), k)
 	return &Step{Label: locking.Label, Path: path, SQL: locking, Claim: &Claim{spec.Mode, present}}

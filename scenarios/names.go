@@ -36,6 +36,12 @@ func (k known) after(s *Statement) known {
 
 func (c *compiler) params() known { return known{names: c.plan.Spec.Params.Names()} }
 
+// isParam reports whether a name is that of a param which nothing has set anew.
+func (c *compiler) isParam(name string, k known) bool {
+	_, ok := c.plan.constants[name]
+	return ok && !slices.Contains(k.names[slices.Index(k.names, name)+1:], name)
+}
+
 // require reports the first of the names that cannot have a value.
 func (c *compiler) require(path []string, names []string, k known, remedy string) {
 	for _, name := range names {

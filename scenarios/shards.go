@@ -123,6 +123,9 @@ func (c *compiler) shardSetup(s *Shards) {
 			c.refuseRoute(statement, err)
 		} else if route.Obstacle != "" {
 			c.fail(statement.Path, "every shard runs the setup, where %s; generate such rows under tables", route.Obstacle)
+		} else if route.Numbered != "" {
+			c.fail(statement.Path, "every shard runs the setup knowing only its own rows, so two could give out the same %s; "+
+				"select a value for that column, or generate the rows under tables", route.Numbered)
 		}
 	}
 }

@@ -2,8 +2,10 @@ package scenarios
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/contend-lab/contend/scenarios/document"
+	"github.com/contend-lab/contend/scenarios/internal/vet"
 )
 
 // WriteBehindSpec is the buffer for the writes that are marked `behind`.
@@ -27,10 +29,12 @@ type Behind struct {
 	Step *Step
 	// Key and Sum hold positions among the statement's arguments. The others take the latest value.
 	Key, Sum []int
+	// Decimals is how many a summed variable's column keeps, where the ddl tells.
+	Decimals map[string]int
 }
 
 // behind compiles a step's mark, after its statement.
-func (c *compiler) behind(step *Step, spec BehindSpec) *Behind {
+func (c *compiler) behind(step *Step, spec BehindSpec, k known) *Behind {
 	path := at(step.Path, "behind")
 	switch {
 	case step.Path[0] != "traffic" || step.SQL == nil || !slices.Contains([]string{"INSERT", "UPDATE", "DELETE", "REPLACE"}, step.SQL.Verb):
@@ -46,20 +50,35 @@ func (c *compiler) behind(step *Step, spec BehindSpec) *Behind {
 	for i, name := range listed {
 		if slices.Index(listed, name) < i {
 			c.fail(path, "%q is listed twice; a variable is one of key, sum or last", name)
+		} else if bare, colon := strings.CutPrefix(name, ":"); colon {
+			c.fail(path, "got %q; name the variable without its colon, as %s", name, bare)
 		} else if !slices.Contains(names, name) {
 			c.fail(path, "the statement has no :%s; %s", name, document.Suggest(name, names))
 		}
 	}
 	b := &Behind{Step: step}
+	roles, params := map[string]vet.Role{}, c.plan.NewScope(0)
 	for i, name := range names {
-		_, constant := c.plan.constants[name]
 		switch {
 		case slices.Contains(spec.Key, name):
-			b.Key = append(b.Key, i)
+			b.Key, roles[name] = append(b.Key, i), vet.Key
 		case slices.Contains(spec.Sum, name):
-			b.Sum = append(b.Sum, i)
-		case !constant && !slices.Contains(spec.Last, name):
+			b.Sum, roles[name] = append(b.Sum, i), vet.Sum
+		case slices.Contains(spec.Last, name):
+			roles[name] = vet.Last
+		case c.isParam(name, k):
+			value, _ := params.Get(name)
+			if _, whole := value.(int); whole {
+				roles[name] = vet.WholeParam
+			}
+		default:
 			c.fail(path, "say what becomes of :%s when two writes merge; list it under key, sum or last", name)
+		}
+	}
+	if c.err == nil {
+		var err error
+		if b.Decimals, err = vet.Merge(step.SQL.Parts, names, roles, c.tableToVet); err != nil {
+			c.fail(path, "merged writes could give another result than the writes one by one: %v", err)
 		}
 	}
 	for _, other := range c.buffered {
@@ -69,6 +88,19 @@ func (c *compiler) behind(step *Step, spec BehindSpec) *Behind {
 	}
 	c.buffered = append(c.buffered, b)
 	return b
+}
+
+func (c *compiler) tableToVet(name string) vet.Table {
+	var table vet.Table
+	scripts := slices.Clone(c.plan.Setup)
+	for _, t := range c.plan.Tables {
+		if scripts = append(scripts, t.DDL); t.Name == name {
+			// A param stands in a ddl where a constant could.
+			table.DDL = strings.Join(t.DDL.Parts, "1")
+		}
+	}
+	table.Triggered = slices.ContainsFunc(scripts, func(s *Statement) bool { return s.says("ON", name, "FOR", "EACH", "ROW") })
+	return table
 }
 
 // writeBehind checks the buffer, after all steps of the traffic.

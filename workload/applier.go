@@ -60,7 +60,7 @@ func (c JobCounts) Metrics(job *scenarios.Job) results.Metrics {
 	if job.Claim() != nil {
 		m["job.skipped_keys"], m["job.commits"] = float64(c.Skipped), float64(c.Parts)
 	}
-	if guarded(job) && c.Rejected >= 0 {
+	if (guarded(job) || job.Claim() != nil) && c.Rejected >= 0 {
 		m["job.rejected"] = float64(c.Rejected)
 	}
 	return m

@@ -128,3 +128,14 @@ func TestAClaimOfOtherKeysIsAMistake(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestKeysThatAClaimFindsGoneAreReportedWithoutAGuard(t *testing.T) {
+	inBubble(t, "one of three", func(t *testing.T) {
+		c, a := failingFast(t, scenarios.SkipLocked)
+		c.gone[2] = true
+		counts, err := a.Apply(t.Context(), Batch{Number: 1, Columns: []string{"id"}, Rows: keysUpTo(3)})
+		if got := counts.Metrics(a.session.plan.Job)["job.rejected"]; err != nil || got != 1 {
+			t.Errorf("got %v (%v), want 1", got, err)
+		}
+	})
+}

@@ -75,8 +75,22 @@ func (s *session) putBehind(step *scenarios.Step) error {
 		return err
 	}
 	for _, i := range step.Behind.Sum {
-		if _, ok := exact(args[i]); !ok {
-			return s.plan.Errorf(step.Path, ":%s is %s, which cannot be added up; give it a number, or skip the step with when", step.SQL.Names[i], expression.Text(args[i]))
+		name := step.SQL.Names[i]
+		n, ok := exact(args[i])
+		if !ok {
+			return s.plan.Errorf(step.Path, ":%s is %s, which cannot be added up; give it a number, or skip the step with when", name, expression.Text(args[i]))
+		}
+		if kept, known := step.Behind.Decimals[name]; known && !n.IsInt() {
+			if decimals, _ := n.FloatPrec(); decimals > kept {
+				return s.plan.Errorf(step.Path, ":%s is %s and its column keeps %d decimals, so a sum would be rounded once and not in each write; round it under let", name, expression.Text(args[i]), kept)
+			}
+		}
+	}
+	if verb := step.SQL.Verb; verb == "INSERT" || verb == "REPLACE" {
+		for _, i := range step.Behind.Key {
+			if args[i] == nil {
+				return s.plan.Errorf(step.Path, ":%s is NULL, with which each write would add a row of its own; give it a value, or skip the step with when", step.SQL.Names[i])
+			}
 		}
 	}
 	s.deferred = append(s.deferred, write{step.Behind, args})

@@ -191,3 +191,26 @@ func TestTheEndOfAnOverloadedTrialLosesNoWrite(t *testing.T) {
 		}
 	})
 }
+
+func TestValuesThatWouldMergeWronglyAreRefused(t *testing.T) {
+	for let, want := range map[string]string{
+		"id: 1, a: 0.25, b: 2":  "",
+		"id: 1, a: 0.125, b: 2": ":a is 0.125 and its column keeps 2 decimals",
+		"id: 1, a: 1, b: 0.5":   ":b is 0.5 and its column keeps 0 decimals",
+		"id: 'nil', a: 1, b: 2": ":id is NULL",
+	} {
+		plan := planWith(t, "traffic.write_behind.every=1s", `tables.t={ddl: "CREATE TABLE t (id INT UNIQUE, a DECIMAL(9,2), b INT)", rows: 0}`,
+			`traffic.transactions.read={let: {`+let+`}, steps: [{behind: {key: id, sum: [a, b]},
+			sql: "INSERT INTO t VALUES (:id, :a, :b) ON DUPLICATE KEY UPDATE a = a + :a, b = b + VALUES(b)"}]}`)
+		s, err := newSession(t.Context(), &fake{}, plan, 1)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err = plan.Bind(s.scope, plan.Transactions[0].Let); err == nil {
+			err = s.putBehind(plan.Transactions[0].Steps[0])
+		}
+		if s.close(); (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", let, err, want)
+		}
+	}
+}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pingcap/tidb/pkg/parser"
 	"github.com/pingcap/tidb/pkg/parser/ast"
 
 	"github.com/contend-lab/contend/scenarios/expression"
@@ -47,6 +46,8 @@ type Route struct {
 	InBatch bool
 	// Follows means that it asks the session about the statement before it.
 	Follows bool
+	// Numbered, if set, is the AUTO_INCREMENT column that an INSERT … SELECT leaves to the server.
+	Numbered string
 }
 
 // Key is a value of the partition column, or a list of them.
@@ -88,7 +89,9 @@ type analysis struct {
 	replicated, locks bool
 	// starred means that the positions of some query's columns are not sure.
 	starred bool
-	refusal error
+	// numbered becomes Route.Numbered.
+	numbered string
+	refusal  error
 }
 
 func (a *analysis) refuse(format string, args ...any) {
@@ -104,19 +107,17 @@ func (a *analysis) newSite(t *table) *site {
 
 func (s *Schema) parse(sql SQL, batch *Batch) (*analysis, error) {
 	a := &analysis{schema: s, batch: batch, markers: map[int]Key{}, seen: map[ast.Node]bool{}}
-	var text strings.Builder
-	for i, name := range sql.Names {
-		if text.WriteString(sql.Parts[i]); batch != nil && ":"+name == rowsTable {
-			text.WriteString("`" + rowsTable + "`")
-			continue
-		}
-		a.markers[text.Len()] = Key{Name: name, Arg: i}
-		text.WriteString("?")
+	table := ""
+	if batch != nil {
+		table = rowsTable[1:]
 	}
-	text.WriteString(sql.Parts[len(sql.Names)])
-	var err error
-	if a.tree, err = syntax.Parse(parser.New(), text.String()); err != nil {
+	tree, places, err := syntax.ParseCut(sql.Parts, sql.Names, table)
+	if err != nil {
 		return nil, fmt.Errorf("the router cannot read it: %s", strings.TrimSpace(err.Error()))
+	}
+	a.tree = tree
+	for offset, i := range places {
+		a.markers[offset] = Key{Name: sql.Names[i], Arg: i}
 	}
 	if len(syntax.All[*ast.WithClause](a.tree)) > 0 {
 		return nil, errors.New("the router does not follow WITH; write a derived table")
@@ -175,6 +176,7 @@ func (s *Schema) Route(sql SQL, batch *Batch) (*Route, error) {
 		r = &Route{Obstacle: cmp.Or(q.obstacle, q.unordered), Merge: q.merge}
 	case *ast.InsertStmt:
 		r.Obstacle = a.insertion(statement)
+		r.Numbered = a.numbered
 	case *ast.UpdateStmt:
 		r.Obstacle = a.update(statement)
 	case *ast.DeleteStmt:

@@ -81,6 +81,19 @@ func (a *analysis) insertion(s *ast.InsertStmt) (obstacle string) {
 		return ""
 	}
 
+	if plain, ok := s.Select.(*ast.SelectStmt); s.Select != nil {
+		for _, c := range into.table.columns {
+			// NULL and 0 ask for a number too, and no other constant can be every row's.
+			constant := false
+			if i := place(c); ok && i >= 0 && plain.Fields != nil && i < len(plain.Fields.Fields) {
+				_, constant = syntax.Bare(plain.Fields.Fields[i].Expr).(ast.ValueExpr)
+			}
+			if c.counter && (place(c) < 0 || constant) {
+				a.numbered = into.table.name + "." + c.name
+			}
+		}
+	}
+
 	const astray = "its new rows may belong on another shard than the other rows that it touches; give each key a step of its own"
 	if into.table.byBatch {
 		if into.site.keys == nil {

@@ -141,7 +141,7 @@ traffic:
 	duration: 5s
 	write_behind: {every: 100ms}
 	transactions:
-		one: {let: {id: "uniform(1, 3)", n: 1}, steps: [{sql: "UPDATE t SET id = id + :n WHERE id = :id", behind: {key: id, sum: n}}]}
+		one: {let: {id: "uniform(1, 3)", n: 1}, steps: [{sql: "UPDATE t SET n = n + :n WHERE id = :id", behind: {key: id, sum: n}}]}
 `, map[string]*Step{"one.1": update})).Metrics
 	near(t, "three writes a flush", m["db.cpu_mean"], 3*0.001/0.1, 0.1)
 	near(t, "the window of loss", m["write_behind.loss_window_seconds"], 0.103, 0.05)

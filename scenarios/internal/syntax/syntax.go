@@ -4,6 +4,7 @@ package syntax
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/pingcap/tidb/pkg/parser"
 	"github.com/pingcap/tidb/pkg/parser/ast"
@@ -32,6 +33,26 @@ func Parse(p *parser.Parser, sql string) (statement ast.StmtNode, err error) {
 		return nil, err
 	}
 	return statements[0], nil
+}
+
+// ParseCut reads a statement that was cut at its placeholders, so that parts is
+// one longer than names. The placeholder called table becomes a table of that
+// name after a colon. The others become Markers, and places gives each one's
+// position among the names by its Offset.
+func ParseCut(parts, names []string, table string) (statement ast.StmtNode, places map[int]int, err error) {
+	places = map[int]int{}
+	var text strings.Builder
+	for i, name := range names {
+		if text.WriteString(parts[i]); name == table {
+			text.WriteString("`:" + table + "`")
+			continue
+		}
+		places[text.Len()] = i
+		text.WriteString("?")
+	}
+	text.WriteString(parts[len(names)])
+	statement, err = Parse(parser.New(), text.String())
+	return statement, places, err
 }
 
 // walker is called with each node, parents first, and says whether to enter it.
