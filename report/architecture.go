@@ -62,7 +62,7 @@ func (s *study) Diagrams() []diagram {
 		if len(base.ServerSettings) == 0 || len(v.ServerSettings) == 0 {
 			settings = nil // a variant that never ran has none
 		}
-		d.Differences = append(differences(base, v), settings...)
+		d.Differences = append(differences(base, v), each(settings, withSizes)...)
 		mark := func(i int, differs bool) { d.Boxes[i].Differs = d.Boxes[i].Differs || differs }
 		mark(trafficBox, otherTraffic(base.Architecture, a) != "")
 		mark(primaryBox, len(settings) > 0 || !slices.Equal(a.Setup, base.Architecture.Setup))
@@ -78,6 +78,22 @@ func (s *study) Diagrams() []diagram {
 		}
 		return d
 	})
+}
+
+// withSizes writes a server setting's bytes with a unit, unless that would hide the difference.
+func withSizes(d compare.Difference) compare.Difference {
+	size := func(value string) string {
+		// Some settings with such names count things, but never in multiples of 2^20.
+		n, err := strconv.ParseUint(value, 10, 64)
+		if err != nil || n == 0 || n%(1<<20) != 0 || !strings.HasSuffix(d.What, "_size") && !strings.HasSuffix(d.What, "_log_capacity") {
+			return value
+		}
+		return results.UnitBytes.Format(float64(n))
+	}
+	if base, candidate := size(d.Base), size(d.Candidate); base != candidate {
+		d.Base, d.Candidate = base, candidate
+	}
+	return d
 }
 
 // ViewBox is the SVG's frame around the boxes.

@@ -69,7 +69,7 @@ func (s *study) losses(v *variant) string {
 func otherTraffic(base, a results.Architecture) string {
 	var said []string
 	if rate := traffic(a); rate != traffic(base) && rate != "" && traffic(base) != "" {
-		said = append(said, "is sent "+rate+" and not "+traffic(base))
+		said = append(said, "has another rate of requests ("+rate+", against "+traffic(base)+")")
 	}
 	only := func(these, others []string) []string {
 		return filter(these, func(name string) bool { return len(others) > 0 && !slices.Contains(others, name) })

@@ -138,8 +138,10 @@ func (s *study) evidence(v *variant) string {
 			said = append(said, heading(k.title)+": "+strings.Join(phrases, "; ")+".")
 		}
 	}
-	if held, ok := s.mean(v, "job.throttled_seconds"); ok {
-		said = append(said, "Work that was ready was held back for "+results.UnitSeconds.Format(math.Round(held*1000)/1000)+".")
+	// With several workers nearly always one is held back, so job.throttled_seconds would say little.
+	if still, ok := s.mean(v, "job.paused_seconds"); ok {
+		seconds, _ := s.mean(v, "job.seconds")
+		said = append(said, fmt.Sprintf("The job stood still for %s of its %s.", results.UnitSeconds.Format(math.Round(still*1000)/1000), results.UnitSeconds.Format(seconds)))
 	}
 	if groups := v.Values("admission.resource_groups"); slices.Contains(groups, 0) {
 		said = append(said, "CPU priority was not enforced.")

@@ -46,10 +46,10 @@ func TestEveryCureIsDrawnWeighedAndCharged(t *testing.T) {
 		metrics results.Metrics
 		said    []string
 	}{
-		curePace:              {func(a *results.Architecture) { a.Yield, a.Cures = "its setting", nil }, results.Metrics{"job.throttled_seconds": 7}, []string{"held back for 7 s"}},
+		curePace:              {func(a *results.Architecture) { a.Yield, a.Cures = "its setting", nil }, results.Metrics{"job.throttled_seconds": 7, "job.paused_seconds": 2}, []string{"stood still for 2 s of its ", "!held back for"}},
 		results.CureAdaptive:  {nil, results.Metrics{"adaptive.target_ms": 9}, []string{"target 9 ms", "slow down (3 requests were slow)"}},
 		results.CureAdmission: {nil, results.Metrics{"traffic.shed": 3, "admission.resource_groups": 0}, []string{"delta shed 0.05% of its requests", "CPU priority was not enforced"}},
-		results.CureOffPeak:   {func(a *results.Architecture) { a.Cycle = "1 to 9/s every 6s" }, nil, []string{"delta is sent 1 to 9/s every 6s and not 500/s"}},
+		results.CureOffPeak:   {func(a *results.Architecture) { a.Cycle = "1 to 9/s, 6s cycle" }, nil, []string{"delta has another rate of requests (1 to 9/s, 6s cycle, against 500/s)"}},
 		results.CureReplica: {func(a *results.Architecture) { a.FindOn = "replica" }, results.Metrics{"replica.lag_seconds": 2, "replica.cpu_seconds": 5},
 			[]string{"a lag of up to 2 s", "delta has 2 servers and 2 cores", "CPU time with the moved work", "!ffloading"}},
 		results.CureScale:     {func(a *results.Architecture) { a.ServerCPUs = 4 }, results.Metrics{"baseline.db.cpu_mean": 0.4}, []string{"delta has 4 cores, with 90% of the cores idle"}},
@@ -139,4 +139,42 @@ func TestASlowQuietWindowIsAReasonForDoubt(t *testing.T) {
 		}
 	}
 	contains(t, said(t, r), "- delta: the quiet window was over 3 times as slow")
+}
+
+func TestManyRejectedKeysAreAReasonForDoubt(t *testing.T) {
+	rejecting := func(n float64) string {
+		return said(t, cured(func(*results.Architecture) {}, results.Metrics{"job.keys": 1500, "job.rejected": n}))
+	}
+	contains(t, rejecting(900), "delta: the job rejected 900 candidates among its 1,500 keys")
+	contains(t, rejecting(30), "!the job rejected")
+}
+
+func TestOneRoundHasItsFiguresInEveryFormat(t *testing.T) {
+	r := synthetic(1, legacy, tuned)
+	gain := newStudy(r).Verdict().Gains[0]
+	if gain.Brief != gain.Text {
+		t.Errorf("got %q, want %q", gain.Brief, gain.Text)
+	}
+	for _, write := range []writer{Terminal, Markdown, HTML} {
+		contains(t, oneLine(written(t, write, r)), "with no interval: job time ")
+	}
+}
+
+func TestAnUnenforcedRuleNamesItsVariants(t *testing.T) {
+	r := cured(func(*results.Architecture) {}, nil)
+	r.Environment.Unenforced, r.Variants[2].Unenforced = []string{"one rule", "another"}, []string{"another"}
+	contains(t, said(t, r), "Not enforced here: one rule.", "Not enforced for delta: another.")
+}
+
+func TestAMissByLostRequestsSaysSo(t *testing.T) {
+	r := cured(func(*results.Architecture) {}, results.Metrics{"traffic.p99_ms": 19.8, "traffic.offered": 1000, "traffic.shed": 100})
+	r.Variants[2].SLO = map[string]float64{"traffic.p99_ms": 100}
+	contains(t, oneLine(said(t, r)), "delta in 3 of 3 trials, because its 300 lost requests count as too slow (the measured 19.8 ms is within the bound)")
+}
+
+func TestSettingsInBytesHaveAUnit(t *testing.T) {
+	r := cured(func(*results.Architecture) {}, nil)
+	r.Variants[0].ServerSettings = map[string]string{"innodb_buffer_pool_size": "134217728", "thread_cache_size": "9"}
+	r.Variants[2].ServerSettings = map[string]string{"innodb_buffer_pool_size": "67108864", "thread_cache_size": "2048"}
+	contains(t, written(t, HTML, r), "<dd>67.1 MB <small>(was 134 MB)", "<dd>2048 <small>(was 9)")
 }

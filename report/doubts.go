@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/contend-lab/contend/results"
 	"github.com/contend-lab/contend/results/compare"
@@ -11,6 +12,9 @@ import (
 // unsteady is the ratio of the highest trial to the lowest beyond which a mean
 // says little about the next run.
 const unsteady = 3
+
+// manyRejected is the ratio of rejected candidates to keys that traffic alone seldom explains.
+const manyRejected = 0.2
 
 // doubts lists the reasons to distrust the run, the gravest first.
 func (s *study) doubts() []string {
@@ -46,6 +50,13 @@ func (s *study) doubts() []string {
 	about(fmt.Sprintf("fewer than %d valid trials, too few to know the noise.", compare.MinTrials),
 		func(v *variant) bool { return len(v.ValidTrials()) < compare.MinTrials })
 	about("not audited, so the data may be wrong.", func(v *variant) bool { return !v.AuditsPassed() && s.Predicted == nil })
+	for _, v := range s.Ranked {
+		rejected, _ := s.mean(v, "job.rejected")
+		if keys, _ := s.mean(v, "job.keys"); rejected > manyRejected*keys {
+			add("%s: the job rejected %s candidates among its %s keys as no longer due, and so did less work. Check that its guard and any claim agree with find.",
+				v.Name, results.Number(rejected), results.Number(keys))
+		}
+	}
 	for _, m := range s.known("traffic.p99_ms", "job.seconds") {
 		about(fmt.Sprintf("%s varies more than %d-fold between trials.", m.Label, unsteady), func(v *variant) bool {
 			values := v.Values(m.Name)
@@ -64,7 +75,11 @@ func (s *study) doubts() []string {
 	}
 	doubts = append(doubts, s.Warnings...)
 	for _, rule := range s.Environment.Unenforced {
-		add("Not enforced here: %s", rule)
+		where := "here"
+		if who := filter(s.Variants, func(v *variant) bool { return slices.Contains(v.Unenforced, rule) }); len(who) > 0 && len(who) < len(s.Variants) {
+			where = "for " + list(who, nameOf)
+		}
+		add("Not enforced %s: %s.", where, strings.TrimSuffix(rule, "."))
 	}
 	var warnings []string
 	for _, v := range s.Ranked {

@@ -156,7 +156,7 @@ func (s *study) offloadingLead(c contest, gains, costs evidence) string {
 // uncredited names the gains that need no offloading, or says that the run cannot tell.
 func (s *study) uncredited(c contest, effects map[tone][]effect, credited []effect) string {
 	if c.inline == s.Baseline && !c.twins {
-		return sentences(undecided(effects, labelOf),
+		return sentences(undecided(effects),
 			"No tuned inline job stands beside it, so an index or a better lock order might gain as much.")
 	}
 	var shared []effect

@@ -28,7 +28,7 @@ type verdict struct {
 type statement struct {
 	Lead string `json:"lead"`
 	Text string `json:"text"`
-	// Brief is Text without the figures, for where a table already gives them.
+	// Brief is Text without the figures of gains and costs, for where a table already gives them.
 	Brief string `json:"-"`
 	// Evidence says what the variant's cures did.
 	Evidence string   `json:"evidence,omitempty"`
@@ -179,7 +179,7 @@ func (s *study) gains() []statement {
 			if s.crowded() && slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(effects))...), func(e effect) bool { return e.change.Bounded }) {
 				return cmp.Or(decided, "No gain or cost stands out from the noise.")
 			}
-			return cmp.Or(sentences(decided, undecided(effects, word)), "They share no round with a key metric.")
+			return cmp.Or(sentences(decided, undecided(effects)), "They share no round with a key metric.")
 		}
 		// The scoreboard has the figures only against the baseline.
 		brief := labelOf
@@ -202,10 +202,10 @@ func (s *study) movedTotal(a, b *variant) []results.Metric {
 	return s.known(totalCPU)
 }
 
-func undecided(effects map[tone][]effect, word func(effect) string) string {
+func undecided(effects map[tone][]effect) string {
 	return sentences(
 		clause("Alike within 10%:", effects[alike], labelOf),
 		clause("Could not be told apart:", filter(effects[unclear], func(e effect) bool { return e.change.Bounded }), labelOf),
-		clause("From one round, so with no interval:", filter(effects[unclear], func(e effect) bool { return !e.change.Bounded }), word),
+		clause("From one round, so with no interval:", filter(effects[unclear], func(e effect) bool { return !e.change.Bounded }), effect.String),
 	)
 }

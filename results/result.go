@@ -55,7 +55,9 @@ type Variant struct {
 	// Plan is the scenario after sizes, overlays and overrides.
 	Plan           json.RawMessage   `json:"plan,omitempty"`
 	ServerSettings map[string]string `json:"server_settings,omitempty"`
-	Trials         []Trial           `json:"trials"`
+	// Unenforced lists those of Environment.Unenforced that come from its servers.
+	Unenforced []string `json:"unenforced,omitempty"`
+	Trials     []Trial  `json:"trials"`
 	// Capacity is set by a capacity search.
 	Capacity *Capacity `json:"capacity,omitempty"`
 }
@@ -65,7 +67,7 @@ type Architecture struct {
 	Connections int `json:"connections,omitempty"`
 	// Rate is the traffic's rate in words, such as "500/s".
 	Rate string `json:"rate,omitempty"`
-	// Cycle is the curve that the rate follows in place of that, such as "100 to 700/s every 6s".
+	// Cycle is the curve that the rate follows in place of that, such as "100 to 700/s, 6s cycle".
 	Cycle        string             `json:"cycle,omitempty"`
 	Transactions []string           `json:"transactions,omitempty"`
 	Requests     map[string]Request `json:"requests,omitempty"`

@@ -128,10 +128,15 @@ func (v *Variant) checkBound(metric string, bound float64) SLOCheck {
 		if m.Better == HigherIsBetter {
 			worst = slices.Min(values)
 		}
+		within := worst <= bound && m.Better != HigherIsBetter
+		if within && check.Standing == Missed && lost > 0 {
+			check.Detail += fmt.Sprintf(", because its %s lost requests count as too slow (the measured %s is within the bound)", Number(lost), m.Unit.Format(worst))
+			return check
+		}
 		check.Detail += ", " + english.PluralWord(len(values), "at", "at worst") + " " + m.Unit.Format(worst)
 	}
 	if lost > 0 {
-		check.Detail += fmt.Sprintf(", counting %s lost requests", Number(lost))
+		check.Detail += fmt.Sprintf(", with %s lost requests besides", Number(lost))
 	}
 	return check
 }

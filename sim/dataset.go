@@ -29,7 +29,7 @@ func Dataset(plan *scenarios.Plan, progress Progress) containers.Dataset {
 
 // Load creates and fills a plan's tables, without its setup.
 func Load(ctx context.Context, endpoint containers.Endpoint, plan *scenarios.Plan, progress Progress) error {
-	if err := refuseShards(plan); err != nil {
+	if err := RefuseShards(plan); err != nil {
 		return err
 	}
 	var total int64
@@ -82,7 +82,7 @@ func Shape(plan *scenarios.Plan) containers.Shape {
 
 // StartServer gives a server with a plan's shape and fresh data.
 func StartServer(ctx context.Context, backend containers.Backend, plan *scenarios.Plan, progress Progress) (containers.Server, error) {
-	if err := refuseShards(plan); err != nil {
+	if err := RefuseShards(plan); err != nil {
 		return nil, err
 	}
 	server, err := backend.Start(ctx, Shape(plan), Dataset(plan, progress))

@@ -99,7 +99,7 @@ func describeCycle(traffic scenarios.TrafficSpec) string {
 		curve.Segments = append(curve.Segments, scenarios.Segment{Rate: rate * phase.Level}, scenarios.Segment{Rate: rate * phase.End()})
 		length += phase.For
 	}
-	return fmt.Sprintf("%s every %v", curve, length.Get())
+	return fmt.Sprintf("%s, %v cycle", curve, length.Get())
 }
 
 // describeRequests sums up each kind of request that is sent.
@@ -122,8 +122,18 @@ func describeRequests(plan *scenarios.Plan) map[string]results.Request {
 		}
 		params := slices.DeleteFunc(slices.Clone(plan.Spec.Params), func(p scenarios.Entry[scenarios.Param]) bool { return !slices.Contains(read, p.Name) })
 		spec := plan.Spec.Traffic.Transactions[i].Value
-		work, _ := json.Marshal([]any{spec.Let, spec.Steps, params}) // NewVariant reports a plan that has no JSON
+		work, _ := json.Marshal([]any{spec.Let, unmarked(spec.Steps), params}) // NewVariant reports a plan that has no JSON
 		requests[t.Name] = results.Request{Share: t.Weight / total, Digest: fmt.Sprintf("%016x", expression.NewStream(string(work)))}
 	}
 	return requests
+}
+
+// unmarked is the steps without their write-behind marks, which are a cure for the same traffic.
+func unmarked(steps []scenarios.StepSpec) []scenarios.StepSpec {
+	steps = slices.Clone(steps)
+	for i := range steps {
+		step := &steps[i]
+		step.Behind, step.Each, step.Steps = nil, unmarked(step.Each), unmarked(step.Steps)
+	}
+	return steps
 }

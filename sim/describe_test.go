@@ -48,3 +48,15 @@ func TestEveryMetricHasALabel(t *testing.T) {
 		t.Error(strings.Join(unlabelled, " "))
 	}
 }
+
+func TestAWriteBehindMarkIsNoOtherTraffic(t *testing.T) {
+	const steps = `traffic.transactions.purchase.steps=[{steps: [{sql: "UPDATE customers SET balance = balance + :amount WHERE id = :customer"`
+	plain := architecture(pointsExpiry(t, "inline-tuned", steps+"}]}]"))
+	plan := pointsExpiry(t, "write-behind", steps+", behind: {key: customer, sum: amount}}]}]")
+	if marked := architecture(plan); !maps.Equal(marked.Requests, plain.Requests) {
+		t.Errorf("got %v, want %v", marked.Requests, plain.Requests)
+	}
+	if again, _ := NewVariant(plan); !strings.Contains(string(again.Plan), `"behind"`) {
+		t.Error("describing the plan removed its mark")
+	}
+}

@@ -10,6 +10,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/contend-lab/contend/containers"
 	"github.com/contend-lab/contend/results"
 	"github.com/contend-lab/contend/scenarios"
@@ -99,11 +101,15 @@ func (l *Lab) prepare(ctx context.Context, plans []*scenarios.Plan, then *scenar
 		if err != nil {
 			return err
 		}
+		// A log shows no status, and these starts come before any trial's line.
+		if servers := serverCount(plan); len(plans) > 1 || servers > 1 {
+			l.Progress.Line(fmt.Sprintf("preparing %d/%d %s: starting %s", i+1, len(plans), plan.Variant, english.Plural(servers, "server", "")))
+		}
 		facts, warnings, err := l.Rehearse(ctx, plan)
 		if err != nil {
 			return err
 		}
-		variant.ServerSettings = facts.Settings
+		variant.ServerSettings, variant.Unenforced = facts.Settings, facts.Unenforced
 		variant.Architecture.ServerCPUs, variant.Architecture.ServerMemoryBytes = facts.CPUs, facts.MemoryBytes
 		result.Environment.ServerVersion = facts.Version
 		result.Environment.Unenforced = addNew(result.Environment.Unenforced, facts.Unenforced...)
@@ -111,6 +117,17 @@ func (l *Lab) prepare(ctx context.Context, plans []*scenarios.Plan, then *scenar
 		result.Variants = append(result.Variants, variant)
 	}
 	return nil
+}
+
+func serverCount(plan *scenarios.Plan) int {
+	servers := 1
+	if plan.Shards != nil {
+		servers = plan.Shards.Count
+	}
+	if plan.HasReplica() {
+		servers *= 2
+	}
+	return servers
 }
 
 func (l *Lab) run(ctx context.Context, e Experiment, result *results.Result) error {

@@ -43,8 +43,8 @@ func eachOf(ctx context.Context, n int, f func(ctx context.Context, i int) error
 	return group.Wait()
 }
 
-// refuseShards is for the commands that work on one server.
-func refuseShards(plan *scenarios.Plan) error {
+// RefuseShards is for the commands that work on one server.
+func RefuseShards(plan *scenarios.Plan) error {
 	if plan.Shards == nil {
 		return nil
 	}

@@ -29,6 +29,9 @@ variant's setup, and print the database's name. "contend clean --dsn" drops it.`
 			if err != nil {
 				return err
 			}
+			if err := sim.RefuseShards(plan); err != nil {
+				return err
+			}
 			endpoint, err := dsnEndpoint(dsn)
 			if err == nil && endpoint.DSN == "" {
 				err = errors.New("load needs a server; give --dsn or set CONTEND_DSN")

@@ -117,7 +117,7 @@ func (b *Backend) divideCores(want, slot int) (server, lab []int, unenforced []s
 	case !proc.CanPin || b.program.Remote:
 		return b.cores[:want], nil, append(unenforced, "the server has no cores of its own: this system cannot keep the lab off them")
 	case want == total:
-		return b.cores, nil, append(unenforced, "the server shares its cores with the lab: it was given all of this machine's")
+		return b.cores, nil, append(unenforced, "the server shares its cores with the lab, because it takes all the cores that this machine has")
 	}
 	// The lab keeps at least one.
 	slots := (total - 1) / want
