@@ -79,15 +79,16 @@ func (a *account) report(m results.Metrics, prefix string, length time.Duration)
 }
 
 // excessSlowRequests counts, from the trigger to the end, the requests that
-// were lost or slower than the baseline's p99, less as many as the baseline's
+// were lost or slower than three times the baseline's p90, less as many as the baseline's
 // own share of such requests accounts for.
 func (r *Recorder) excessSlowRequests() (float64, bool) {
 	quiet := r.totals[Baseline]
 	if quiet.committed.Count() == 0 {
 		return 0, false
 	}
-	// One stall in a short baseline sets its p99, and would hide all of the job's harm.
-	threshold := min(quiet.committed.Quantile(0.99), 3*quiet.committed.Quantile(0.9))
+	// A short baseline's p99 doubles with one flush more or less, and with it
+	// as the threshold, variants would be ranked by their luck.
+	threshold := 3 * quiet.committed.Quantile(0.9)
 	slow := func(a *account) float64 {
 		return float64(a.offered() - a.outcomes[committed] + a.committed.CountAbove(threshold))
 	}
