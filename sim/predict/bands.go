@@ -43,9 +43,9 @@ func logs(values []float64, shift float64) (mean, deviation float64) {
 }
 
 // bands adds up, as independent factors: a metric's tolerance; two standard
-// deviations of the seeds; what the machine's drift does to it; how far the model
-// missed the calibration's trials and, for latency and deadlocks, how far those
-// differed; and, upwards only, the question's doubts.
+// deviations of the seeds or, for latency and deadlocks, of the calibration's
+// trials if those differed more; what the machine's drift does to it; how far the
+// model missed those trials; and, upwards only, the question's doubts.
 func (q *question) bands(predicted *results.Variant, drifted [2]results.Variant) []results.Band {
 	var bands []results.Band
 	for _, t := range tolerances() {
@@ -59,14 +59,15 @@ func (q *question) bands(predicted *results.Variant, drifted [2]results.Variant)
 			one, shift = 1, 1/predicted.Trials[0].Simulated
 		}
 		_, spread := logs(seeds, shift)
-		width := math.Hypot(math.Log(t.factor), 2*spread)
+		width := math.Log(t.factor)
 		if measured, simulated := valuesOf(q.Measured, t.metric), valuesOf(q.Simulated, t.metric); len(measured) > 0 && len(simulated) > 0 {
 			truth, noise := logs(measured, one)
 			model, _ := logs(simulated, one)
 			if width = math.Hypot(width, truth-model); unit != results.UnitSeconds {
-				width = math.Hypot(width, 2*noise)
+				spread = max(spread, noise)
 			}
 		}
+		width = math.Hypot(width, 2*spread)
 		var lowest, highest float64
 		for _, side := range drifted {
 			if values := side.Values(t.metric); len(values) > 0 {
