@@ -9,7 +9,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/contend-lab/contend/containers"
-	"github.com/contend-lab/contend/containers/proc"
 	"github.com/contend-lab/contend/results"
 	"github.com/contend-lab/contend/sim/predict"
 	"github.com/contend-lab/contend/workload"
@@ -52,14 +51,6 @@ func (s *stalls) fit(machine *predict.Machine) {
 // timeStalls runs the workload beside a session that changes a row of its own,
 // and so waits for no lock, to see how long a burst keeps the disk from it.
 func (c *calibration) timeStalls(ctx context.Context, server containers.Server) (err error) {
-	if _, err := mysql.Warm(ctx, server.Direct(), c.plan); err != nil {
-		return err
-	}
-	unpin, err := proc.PinSelf(server.Facts().LabCores)
-	if err != nil {
-		return err
-	}
-	defer unpin()
 	env, plan := mysql.NewEnv(server.Direct()), c.anchorPlan(c.plan)
 	defer env.Close()
 	conn, err := env.Connect(ctx)

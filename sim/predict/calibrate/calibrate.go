@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/containers/proc"
 	"github.com/contend-lab/contend/results"
 	"github.com/contend-lab/contend/scenarios"
 	"github.com/contend-lab/contend/scenarios/document"
@@ -140,7 +141,7 @@ type calibration struct {
 // learn takes the statements' costs, pages and locks, one statement at a time.
 func (c *calibration) learn(ctx context.Context) error {
 	c.status("timing statements")
-	if err := c.onServer(ctx, "", c.timeCosts); err != nil {
+	if err := c.onServer(ctx, "", c.warmed(c.timeCosts)); err != nil {
 		return err
 	}
 	c.status("reading locks")
@@ -148,13 +149,13 @@ func (c *calibration) learn(ctx context.Context) error {
 		return err
 	}
 	c.status("timing stalls")
-	if err := c.onServer(ctx, "", c.timeStalls); err != nil {
+	if err := c.onServer(ctx, "", c.warmed(c.timeStalls)); err != nil {
 		return err
 	}
 	// What a page costs is the machine's, and the same for every variant.
 	if first := c.model.Variants[0]; first != c.Variant {
 		c.Machine.ReadCPU, c.Machine.WriteCPU = first.Machine.ReadCPU, first.Machine.WriteCPU
-	} else if err := c.onServer(ctx, tinyPool, c.timeSpill); err != nil {
+	} else if err := c.onServer(ctx, tinyPool, c.warmed(c.timeSpill)); err != nil {
 		return err
 	}
 	// A statement that the warm server never met has only its cold timings.
@@ -166,8 +167,25 @@ func (c *calibration) learn(ctx context.Context) error {
 	return nil
 }
 
+type pass func(context.Context, containers.Server) error
+
+// warmed starts a pass as a trial starts: with the data in memory, and the lab on its own cores.
+func (c *calibration) warmed(work pass) pass {
+	return func(ctx context.Context, server containers.Server) error {
+		if _, err := mysql.Warm(ctx, server.Direct(), c.plan); err != nil {
+			return err
+		}
+		unpin, err := proc.PinSelf(server.Facts().LabCores)
+		if err != nil {
+			return err
+		}
+		defer unpin()
+		return work(ctx, server)
+	}
+}
+
 // onServer does some work on a server with fresh data, and with another buffer pool if one is given.
-func (c *calibration) onServer(ctx context.Context, pool string, work func(context.Context, containers.Server) error) (err error) {
+func (c *calibration) onServer(ctx context.Context, pool string, work pass) (err error) {
 	plan := *c.plan
 	if spec := &plan.Spec.Server; pool != "" {
 		const name = "innodb_buffer_pool_size"

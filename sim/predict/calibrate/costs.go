@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/contend-lab/contend/containers"
-	"github.com/contend-lab/contend/containers/proc"
 	"github.com/contend-lab/contend/scenarios"
 	"github.com/contend-lab/contend/sim/predict"
 	"github.com/contend-lab/contend/workload"
@@ -18,14 +17,6 @@ import (
 // timeCosts runs the traffic and the job one statement at a time on a warm
 // server, so that no time in them is a wait for another.
 func (c *calibration) timeCosts(ctx context.Context, server containers.Server) error {
-	if _, err := mysql.Warm(ctx, server.Direct(), c.plan); err != nil {
-		return err
-	}
-	unpin, err := proc.PinSelf(server.Facts().LabCores)
-	if err != nil {
-		return err
-	}
-	defer unpin()
 	env := mysql.NewEnv(server.Direct())
 	defer env.Close()
 	if err := c.timeMachine(ctx, server, env); err != nil {

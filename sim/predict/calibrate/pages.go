@@ -10,7 +10,6 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/contend-lab/contend/containers"
-	"github.com/contend-lab/contend/containers/proc"
 	"github.com/contend-lab/contend/scenarios"
 	"github.com/contend-lab/contend/sim/predict"
 	"github.com/contend-lab/contend/workload"
@@ -141,14 +140,6 @@ const tinyPool = "16777216"
 
 // timeSpill runs the traffic on a server whose buffer pool is too small, for what a page costs to read and to write back.
 func (c *calibration) timeSpill(ctx context.Context, server containers.Server) error {
-	if _, err := mysql.Warm(ctx, server.Direct(), c.plan); err != nil {
-		return err
-	}
-	unpin, err := proc.PinSelf(server.Facts().LabCores)
-	if err != nil {
-		return err
-	}
-	defer unpin()
 	env := mysql.NewEnv(server.Direct())
 	defer env.Close()
 	watch := newStopwatch(server, c.plan)
