@@ -14,14 +14,15 @@ func hollow(args ...string) []string {
 	return append(args, "points-expiry")
 }
 
-// restore times the month-end data's restores with no job and no audit. A real
-// run restores while it audits, and so waits less.
+// restore times the wait for the month-end data with no job and no audit. The
+// restore begins while the last trial's files are removed, and that part is not
+// in the wait. A real run also restores while it audits, and so waits less.
 func (b *bench) restore(ctx context.Context) error {
 	trials, _, err := b.trials(ctx, place{}, hollow("--size", "month-end", "--variant", "inline", "--trials", fmt.Sprint(b.repeats+1))...)
 	if err != nil {
 		return err
 	}
-	f := b.sheet.add(figure{name: "restore at month-end, with no audit beside it", unit: "s", must: 5, goal: 2})
+	f := b.sheet.add(figure{name: "wait for a month-end restore, with no audit beside it", unit: "s", must: 5, goal: 2})
 	// The first was restored during the rehearsal.
 	for _, m := range trials[1:] {
 		seconds, ok := m["lab.restore_seconds"]
