@@ -35,10 +35,8 @@ func keyOf(job *scenarios.Job, row []scenarios.Value) scenarios.Value {
 // Keys lists the batch's distinct keys.
 func (b *Batch) Keys(job *scenarios.Job) []scenarios.Value {
 	keys := make([]scenarios.Value, 0, len(b.Rows))
-	for i, row := range b.Rows {
-		if i == 0 || CompareKeys(job, b.Rows[i-1], row) != 0 {
-			keys = append(keys, keyOf(job, row))
-		}
+	for row := range b.firstRows(job) {
+		keys = append(keys, keyOf(job, row))
 	}
 	return keys
 }
@@ -56,6 +54,25 @@ func (b *Batch) cut(job *scenarios.Job, keys int) (first, rest Batch) {
 	first, rest = *b, *b
 	first.Rows, rest.Rows = b.Rows[:end:end], b.Rows[end:]
 	return first, rest
+}
+
+// KeyCount is the number of the batch's distinct keys.
+func (b *Batch) KeyCount(job *scenarios.Job) (count int) {
+	for range b.firstRows(job) {
+		count++
+	}
+	return count
+}
+
+// firstRows yields the first row of each key.
+func (b *Batch) firstRows(job *scenarios.Job) iter.Seq[[]scenarios.Value] {
+	return func(yield func([]scenarios.Value) bool) {
+		for i, row := range b.Rows {
+			if (i == 0 || CompareKeys(job, b.Rows[i-1], row) != 0) && !yield(row) {
+				return
+			}
+		}
+	}
 }
 
 func (b *Batch) bind(scope *expression.Scope, job *scenarios.Job) {
@@ -105,7 +122,7 @@ func partition(job *scenarios.Job, columns []string, rows [][]scenarios.Value) [
 	if job.Batching == scenarios.ByRange {
 		return slices.Collect(Ranges(job, columns, slices.Values(rows)))
 	}
-	batches := make([]Batch, Modulus(job, len((&Batch{Rows: rows}).Keys(job))))
+	batches := make([]Batch, Modulus(job, (&Batch{Rows: rows}).KeyCount(job)))
 	for _, row := range rows {
 		b := &batches[Residue(job, row, len(batches))]
 		b.Rows = append(b.Rows, row)

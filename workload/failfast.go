@@ -150,7 +150,7 @@ func (w *batchWork) sweep(ctx context.Context, positions []int) error {
 	switch {
 	case errors.Is(err, errRefused):
 		w.loose.Retries++
-		keys := len(part.Keys(w.job))
+		keys := part.KeyCount(w.job)
 		if keys == 1 {
 			return nil
 		}
@@ -197,5 +197,5 @@ func (w *batchWork) forgetGone() error {
 // forget counts rows as worked on and found no longer due.
 func (w *batchWork) forget(positions []int) {
 	w.Left = without(w.Left, positions)
-	w.loose.Add(JobCounts{Keys: int64(len(w.batch.only(positions).Keys(w.job))), Rejected: int64(len(positions))})
+	w.loose.Add(JobCounts{Keys: int64(w.batch.only(positions).KeyCount(w.job)), Rejected: int64(len(positions))})
 }

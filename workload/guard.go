@@ -76,7 +76,7 @@ func (v verdicts) rejected(job *scenarios.Job, batch *Batch) int64 {
 			return max(v.stated, uncounted)
 		}
 	}
-	rows, keys := int64(len(batch.Rows)), int64(len(batch.Keys(job)))
+	rows, keys := int64(len(batch.Rows)), int64(batch.KeyCount(job))
 	// A guard that touches a row for each key looks like one that rejects each key's other rows.
 	if v.inBulk && 0 < v.accepted && v.accepted <= keys && keys < rows {
 		return uncounted

@@ -2,8 +2,8 @@ package expression
 
 import (
 	"hash/fnv"
+	"math"
 	"math/rand/v2"
-	"reflect"
 
 	"github.com/expr-lang/expr/vm"
 )
@@ -19,11 +19,12 @@ type Constant struct {
 // concurrent use: each worker keeps its own and resets it.
 type Scope struct {
 	constants map[string]Constant
-	// visible is what expressions see. exact overrides it for SQL, and is mostly
-	// empty, which makes it free to search.
+	// variables has each name that was ever used, so that a Reset deletes nothing.
+	variables map[string]*variable
+	// generation counts the resets, from 1.
+	generation uint64
+	// visible is what expressions see. A value gets there when one needs it.
 	visible map[string]any
-	exact   map[string]Value
-	changed []string
 
 	seed, index uint64
 	source      rand.PCG
@@ -34,38 +35,59 @@ type Scope struct {
 // scopeName is how generators reach their scope. Users cannot write it.
 const scopeName = "<scope>"
 
+// variable is a name in one scope. Its value stands only in the generation that
+// set it; in others the constant does, if there is one.
+type variable struct {
+	value      Value
+	generation uint64
+	constant   *Constant
+	// shown is the generation whose value is visible, constantShown, or 0.
+	shown uint64
+}
+
+const constantShown = math.MaxUint64
+
 // NewScope returns a scope that holds only the constants.
 func NewScope(seed uint64, constants map[string]Constant) *Scope {
-	s := &Scope{constants: constants, seed: seed, exact: map[string]Value{}}
+	s := &Scope{constants: constants, seed: seed, variables: map[string]*variable{}, generation: 1}
 	s.random = rand.New(&s.source)
 	s.visible = map[string]any{scopeName: s}
 	return s
 }
 
-// reveal makes a name visible to expressions, and reports whether it has a value.
-// A constant becomes so at its first use: most scopes use few of a scenario's many.
-func (s *Scope) reveal(name string) bool {
-	if _, ok := s.visible[name]; ok {
-		return true
-	}
-	c, ok := s.constants[name]
-	if ok {
-		if s.visible[name] = c.Computed; !reflect.DeepEqual(c.Computed, c.SQL) {
-			s.exact[name] = c.SQL
+// variable takes a constant in at its first use: most scopes use few of a scenario's many.
+func (s *Scope) variable(name string) *variable {
+	v := s.variables[name]
+	if v == nil {
+		v = new(variable)
+		if c, ok := s.constants[name]; ok {
+			v.constant = &c
 		}
+		s.variables[name] = v
 	}
-	return ok
+	return v
+}
+
+// reveal makes a name visible to expressions, and reports whether it has a value.
+func (s *Scope) reveal(name string) bool {
+	switch v := s.variable(name); {
+	case v.generation != s.generation:
+		if v.constant != nil && v.shown != constantShown {
+			s.visible[name], v.shown = v.constant.Computed, constantShown
+		}
+		return v.constant != nil
+	case v.shown != s.generation:
+		computed := v.value
+		if d, ok := computed.(Decimal); ok {
+			computed = d.number()
+		}
+		s.visible[name], v.shown = computed, s.generation
+	}
+	return true
 }
 
 // Reset forgets all variables, and moves to an index in every random stream.
-func (s *Scope) Reset(index uint64) {
-	for _, name := range s.changed {
-		delete(s.visible, name)
-		delete(s.exact, name)
-	}
-	s.changed = s.changed[:0]
-	s.index = index
-}
+func (s *Scope) Reset(index uint64) { s.generation, s.index = s.generation+1, index }
 
 // Index is the scope's position in the random streams.
 func (s *Scope) Index() uint64 { return s.index }
@@ -74,31 +96,20 @@ func (s *Scope) Index() uint64 { return s.index }
 func (s *Scope) Seek(index uint64) { s.index = index }
 
 // Set gives a variable a value until the next Reset.
-func (s *Scope) Set(name string, v Value) {
-	known := len(s.visible)
-	if d, ok := v.(Decimal); ok {
-		s.visible[name], s.exact[name] = d.number(), v
-	} else {
-		s.visible[name] = v
-		delete(s.exact, name)
-	}
-	if len(s.visible) > known {
-		s.changed = append(s.changed, name)
-	} else if _, constant := s.constants[name]; constant {
-		s.changed = append(s.changed, name)
-	}
+func (s *Scope) Set(name string, value Value) {
+	v := s.variable(name)
+	v.value, v.generation, v.shown = value, s.generation, 0
 }
 
 // Get returns a variable as SQL should receive it.
 func (s *Scope) Get(name string) (Value, bool) {
-	if v, ok := s.exact[name]; ok {
-		return v, true
+	switch v := s.variable(name); {
+	case v.generation == s.generation:
+		return v.value, true
+	case v.constant != nil:
+		return v.constant.SQL, true
 	}
-	if v, ok := s.visible[name]; ok {
-		return v, true
-	}
-	c, ok := s.constants[name]
-	return c.SQL, ok
+	return nil, false
 }
 
 // Random returns the numbers of a stream at the scope's index. They are good

@@ -56,6 +56,7 @@ func (k *keys) batch(i, n int64) workload.Batch {
 	}
 	b := workload.Batch{Number: int(at*k.shards) + shard + 1, Columns: k.columns}
 	perKey := float64(k.Rows) / float64(k.Keys)
+	b.Rows = make([][]scenarios.Value, 0, int(float64(max(end-first, 0)/step/k.shards+1)*perKey)+1)
 	for key := first; key < end; key += step {
 		for n := int64(float64(key) * perKey); n < int64(float64(key+1)*perKey); n++ {
 			if row := k.row(key, n); k.job.Group == nil || k.job.Group(row[0]) == shard {
