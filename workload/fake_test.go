@@ -114,8 +114,15 @@ func planWith(t *testing.T, settings ...string) *scenarios.Plan {
 	return plan
 }
 
-// measure sends a plan's traffic to the fake, and checks that every request is accounted for.
+// measure sends a plan's traffic to the fake.
 func measure(t *testing.T, f *fake, plan *scenarios.Plan) results.Trial {
+	t.Helper()
+	return beside(t, f, plan, nil)
+}
+
+// beside runs a plan's job beside its traffic, as a trial does, and checks that
+// every request is accounted for. A lag, if given, is the replica's at a time.
+func beside(t *testing.T, f *fake, plan *scenarios.Plan, lag func(now time.Duration) time.Duration) results.Trial {
 	t.Helper()
 	f.origin = time.Now()
 	traffic, err := NewTraffic(t.Context(), f, plan, 1)
@@ -124,13 +131,32 @@ func measure(t *testing.T, f *fake, plan *scenarios.Plan) results.Trial {
 	}
 	traffic.Start()
 	_, trigger := Timeline(plan.Spec)
-	time.Sleep(trigger + plan.Spec.Traffic.Duration.Get())
+	time.Sleep(trigger)
+	trial := results.Trial{Metrics: results.Metrics{}, Series: results.Series{}}
+	if plan.Job == nil {
+		time.Sleep(plan.Spec.Traffic.Duration.Get())
+	} else {
+		job, err := NewJob(t.Context(), f, plan)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer job.Close()
+		if job.Throttle = traffic.Cures().Throttle; lag != nil {
+			job.Throttle.Lag = func() time.Duration { return lag(f.Now()) }
+		}
+		counts, err := job.Run(t.Context(), func(string) {})
+		if err != nil {
+			t.Fatal(err)
+		}
+		trial.Metrics = counts.Metrics(plan.Job)
+		trial.Metrics["job.seconds"] = (traffic.EndMeasured() - trigger).Seconds()
+	}
 	recorder, err := traffic.Finish(time.Second)
 	if err != nil {
 		t.Fatal(err)
 	}
-	trial := results.Trial{Metrics: results.Metrics{}, Series: results.Series{}}
 	recorder.Report(&trial)
+	traffic.Cures().Report(&trial)
 	for name, offered := range trial.Metrics {
 		if prefix, ok := strings.CutSuffix(name, ".offered"); ok {
 			if lost, _ := trial.Metrics.Lost(prefix); trial.Metrics[prefix+".committed"]+lost != offered {

@@ -16,45 +16,6 @@ import (
 	"github.com/contend-lab/contend/scenarios"
 )
 
-// beside runs a plan's job beside its traffic, as a trial does. A lag, if given, is the replica's at a time.
-func beside(t *testing.T, f *fake, plan *scenarios.Plan, lag func(now time.Duration) time.Duration) results.Trial {
-	t.Helper()
-	f.origin = time.Now()
-	traffic, err := NewTraffic(t.Context(), f, plan, 1)
-	if err != nil {
-		t.Fatal(err)
-	}
-	traffic.Start()
-	_, trigger := Timeline(plan.Spec)
-	time.Sleep(trigger)
-	trial := results.Trial{Metrics: results.Metrics{}, Series: results.Series{}}
-	if plan.Job == nil {
-		time.Sleep(plan.Spec.Traffic.Duration.Get())
-	} else {
-		job, err := NewJob(t.Context(), f, plan)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer job.Close()
-		if job.Throttle = traffic.Cures().Throttle; lag != nil {
-			job.Throttle.Lag = func() time.Duration { return lag(f.Now()) }
-		}
-		counts, err := job.Run(t.Context(), func(string) {})
-		if err != nil {
-			t.Fatal(err)
-		}
-		trial.Metrics = counts.Metrics(plan.Job)
-		trial.Metrics["job.seconds"] = (traffic.EndMeasured() - trigger).Seconds()
-	}
-	recorder, err := traffic.Finish(time.Second)
-	if err != nil {
-		t.Fatal(err)
-	}
-	recorder.Report(&trial)
-	traffic.Cures().Report(&trial)
-	return trial
-}
-
 const anyFind = "job.find=SELECT id, amount FROM t"
 
 // byLabel is a server without limits, on which the job's statements and the others take fixed times.
