@@ -53,7 +53,7 @@ func (t *trial) measure(ctx context.Context) (finished bool, err error) {
 		}
 	}(t.server)
 
-	w := &windows{trial: t, env: mysql.NewEnv(t.server.Endpoint()).Prioritize(t.plan)}
+	w := &windows{trial: t, env: mysql.NewEnv(t.server.Endpoint())}
 	defer func() {
 		if err != nil && t.server.Facts().Owned {
 			return // the server goes, and its sessions with it

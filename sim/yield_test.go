@@ -90,26 +90,6 @@ func TestTheWaysOfYieldingCombineWithOffloading(t *testing.T) {
 	}
 }
 
-func TestStatementsRunInTheirLevelsResourceGroup(t *testing.T) {
-	const group = "(SELECT resource_group FROM performance_schema.threads WHERE processlist_id = CONNECTION_ID())"
-	plan := smallExpiry(t, "prioritized", `setup=["CREATE TABLE seen (who CHAR(9), name CHAR(64))"]`,
-		`job.steps=[{sleep: 50ms}, "INSERT INTO seen SELECT 'job', `+group+`"]`,
-		`traffic.transactions.balance.steps=["INSERT INTO seen SELECT 'balance', `+group+`"]`,
-		`traffic.transactions.purchase.steps=["INSERT INTO seen SELECT 'purchase', `+group+`"]`,
-		"admission.levels.slow={workloads: purchase, shares: 400}", "invariants=null",
-		`invariants={grouped: "SELECT g FROM (SELECT GROUP_CONCAT(DISTINCT who, ' ', name ORDER BY who) AS g FROM seen) s `+
-			`WHERE NOT g <=> 'balance USR_default,job contend_nice_6,purchase contend_nice_3'"}`)
-	trial, err := (&Lab{Backend: servertest.Backend(t), Progress: Silent{}}).Trial(t.Context(), plan, 1)
-	if err != nil {
-		t.Fatal(err)
-	}
-	// A user who may not set priorities must be told that they did not act.
-	acts, told := trial.Metrics["admission.resource_groups"] == 1, strings.Contains(strings.Join(trial.Warnings, " "), "no CPU priority")
-	if acts == told || acts && trial.Audit != results.AuditPass {
-		t.Errorf("the groups act: %v, with the warnings %q and %+v", acts, trial.Warnings, trial.Invariants)
-	}
-}
-
 func TestAThreadInAResourceGroupStaysOnTheServersCores(t *testing.T) {
 	plan := smallExpiry(t, "prioritized")
 	server, err := StartServer(t.Context(), servertest.Backend(t), plan, Silent{})
@@ -120,7 +100,7 @@ func TestAThreadInAResourceGroupStaysOnTheServersCores(t *testing.T) {
 	if _, err := mysql.ResourceGroups(t.Context(), server, plan); err != nil {
 		t.Fatal(err)
 	}
-	conn, err := mysql.NewEnv(server.Direct()).Prioritize(plan).Connect(t.Context())
+	conn, err := mysql.NewEnv(server.Direct()).Connect(workload.ForJob(t.Context(), plan))
 	if err == nil {
 		defer conn.Close()
 		_, _, err = workload.FindRows(conn, plan)

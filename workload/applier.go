@@ -92,7 +92,7 @@ func (p Progress) Done() bool { return p.Counts.Batches > 0 }
 
 // NewApplier connects. The connection breaks when the context ends.
 func NewApplier(ctx context.Context, env Env, plan *scenarios.Plan) (*Applier, error) {
-	s, err := newSession(ctx, env, plan, plan.Spec.Seed)
+	s, err := newSession(ForJob(ctx, plan), env, plan, plan.Spec.Seed)
 	if err != nil {
 		return nil, err
 	}

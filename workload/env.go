@@ -18,7 +18,8 @@ type Env interface {
 	Clock
 	// Spawn runs f beside the caller. Calling wait blocks until f has returned.
 	Spawn(f func()) (wait func())
-	// Connect opens a connection that breaks when the context ends.
+	// Connect opens a connection that breaks when the context ends, and
+	// serves the context's service level: see LevelOf.
 	Connect(ctx context.Context) (Conn, error)
 }
 

@@ -14,6 +14,8 @@ import (
 // Every pool walks the whole schedule and passes over the requests of the others,
 // so the traffic is the same however it is divided.
 type pool struct {
+	// level is nil without service levels.
+	level    *scenarios.Level
 	sessions []*session
 	// serves follows the plan's transactions, and shares is the running sum of their weights.
 	serves []bool
@@ -43,7 +45,7 @@ func newPools(plan *scenarios.Plan, seed uint64) []*pool {
 			level = plan.Admission.Transactions[i]
 		}
 		if !slices.Contains(levels, level) {
-			p := &pool{serves: make([]bool, len(shares)), shares: shares, reached: never}
+			p := &pool{level: level, serves: make([]bool, len(shares)), shares: shares, reached: never}
 			if spec := plan.Spec.Traffic; !spec.Rate.Closed {
 				_, trigger := Timeline(plan.Spec)
 				p.arrivals, p.reached = NewArrivals(spec, trigger, seed), 0

@@ -142,7 +142,7 @@ func newWriteBehind(ctx context.Context, env Env, plan *scenarios.Plan) (*writeB
 	w := &writeBehind{env: env, plan: plan, spec: *plan.Spec.Traffic.WriteBehind, byKey: map[pendingKey]*pending{}, wait: func() {}}
 	ctx, w.abort = context.WithCancel(ctx)
 	var err error
-	if w.session, err = newSession(ctx, env, plan, plan.Spec.Seed); err != nil {
+	if w.session, err = newSession(atLevel(ctx, flushLevel(plan)), env, plan, plan.Spec.Seed); err != nil {
 		w.abort()
 		return nil, err
 	}

@@ -41,9 +41,6 @@ type conn struct {
 	release func() bool
 
 	isolation, usualIsolation scenarios.Isolation
-	// group is the resource group that it was put in, unless the server has refused one.
-	group     string
-	groupless bool
 	// statements holds nil for those that are sent as text.
 	statements map[*scenarios.Statement]driverStmt
 	prepared   int64
@@ -59,6 +56,10 @@ const connectPatience = 30 * time.Second
 func (e *Env) Connect(ctx context.Context) (workload.Conn, error) {
 	c, err := e.open(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if err := c.joinGroup(workload.LevelOf(ctx)); err != nil {
+		_ = c.Close()
 		return nil, err
 	}
 	return c, nil
@@ -198,9 +199,6 @@ func isDML(s *scenarios.Statement) bool {
 }
 
 func (c *conn) Exec(s *scenarios.Statement, args []scenarios.Value) (workload.Reply, error) {
-	if err := c.joinGroup(s); err != nil {
-		return workload.Reply{}, err
-	}
 	reply, err := c.exec(s, args)
 	return reply, c.fail(err)
 }
@@ -252,9 +250,6 @@ func (s textStmt) Exec(args []driver.Value) (driver.Result, error) { return s.co
 func (s textStmt) Query(args []driver.Value) (driver.Rows, error)  { return s.conn.Query(s.sql, args) }
 
 func (c *conn) Scan(s *scenarios.Statement, args []scenarios.Value, each func([]scenarios.Value)) ([]string, error) {
-	if err := c.joinGroup(s); err != nil {
-		return nil, err
-	}
 	rows, err := c.driver.Query(render(s, args, nil))
 	if err != nil {
 		return nil, c.fail(err)

@@ -19,8 +19,6 @@ type Env struct {
 
 	endpoint containers.Endpoint
 	timers   timer.Pool
-	// groups holds the resource group of each statement, by label.
-	groups map[string]string
 	// prepared counts the prepared statements of all its connections.
 	prepared atomic.Int64
 

@@ -12,34 +12,6 @@ import (
 	"github.com/contend-lab/contend/workload"
 )
 
-// groupsOf gives the resource group of each statement of a plan by its label.
-func groupsOf(plan *scenarios.Plan) map[string]string {
-	if !UsesResourceGroups(plan) {
-		return nil
-	}
-	a, groups := plan.Admission, map[string]string{}
-	add := func(level *scenarios.Level, lists ...[]*scenarios.Step) {
-		for _, steps := range lists {
-			for step := range scenarios.Walk(steps) {
-				groups[step.Label] = level.ResourceGroup()
-			}
-		}
-	}
-	for i, t := range plan.Transactions {
-		add(a.Transactions[i], t.Steps)
-	}
-	if job := plan.Job; job != nil {
-		add(a.Job, job.Before, job.Stage, job.Steps, job.After)
-		groups[job.Find.Label] = a.Job.ResourceGroup()
-	}
-	if a.Analytics != nil {
-		for _, q := range plan.Analytics.Queries {
-			groups[q.SQL.Label] = a.Analytics.ResourceGroup()
-		}
-	}
-	return groups
-}
-
 // UsesResourceGroups reports whether some service level has a lower priority than the others.
 func UsesResourceGroups(plan *scenarios.Plan) bool {
 	return plan.Admission != nil && len(loweredLevels(plan)) > 0
@@ -54,25 +26,16 @@ func loweredLevels(plan *scenarios.Plan) (levels []*scenarios.Level) {
 	return levels
 }
 
-// Prioritize makes connections run each statement of the plan in its service
-// level's resource group, where the server has that group. It comes before Connect.
-func (e *Env) Prioritize(plan *scenarios.Plan) *Env {
-	e.groups = groupsOf(plan)
-	return e
-}
+// Prioritize does nothing, and goes with its last caller.
+func (e *Env) Prioritize(*scenarios.Plan) *Env { return e }
 
-// usualGroup is the one in which a connection starts.
-var usualGroup = new(scenarios.Level).ResourceGroup()
-
-// joinGroup costs a round trip when the level changes, and nothing otherwise.
-func (c *conn) joinGroup(s *scenarios.Statement) error {
-	group, ok := c.env.groups[s.Label]
-	if !ok || group == c.group || c.group == "" && group == usualGroup || c.groupless {
+// joinGroup puts a new connection in its level's resource group, where the server has that group.
+func (c *conn) joinGroup(level *scenarios.Level) error {
+	if level == nil || level.Nice == 0 {
 		return nil
 	}
-	c.group = group
-	err := c.command("SET RESOURCE GROUP " + group)
-	if c.groupless = workload.Is(err, workload.Rejected); c.groupless {
+	err := c.command("SET RESOURCE GROUP " + level.ResourceGroup())
+	if workload.Is(err, workload.Rejected) {
 		return nil // ResourceGroups has said why
 	}
 	return err
