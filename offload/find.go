@@ -104,45 +104,45 @@ func (f found) batchCount(job *scenarios.Job) int {
 	return (f.keys + job.Batch - 1) / job.Batch
 }
 
-// passValues bounds the values that modulo batching holds at once.
-const passValues = 1_500_000
-
-// eachBatch forms the batches that workload.Partition would, in bounded memory.
-// Ranges stream. Every modulo batch needs the whole result, so a large one is
-// read several times, for a share of the batches each.
-func (f found) eachBatch(ctx context.Context, job *scenarios.Job, columns []string, limit int, use func(workload.Batch) error) error {
-	if job.Batching == scenarios.ByRange {
-		var readErr error
-		rows := func(yield func([]scenarios.Value) bool) { readErr = f.eachRow(ctx, yield) }
-		for batch := range workload.Ranges(job, columns, rows) {
-			if readErr != nil {
-				break
-			}
-			if err := use(batch); err != nil {
-				return err
-			}
-		}
-		return readErr
+// eachBatch forms the batches that workload.Partition would, one at a time.
+func (f found) eachBatch(ctx context.Context, job *scenarios.Job, columns []string, use func(workload.Batch) error) error {
+	if job.Batching == scenarios.ByModulo {
+		return f.eachResidue(ctx, job, columns, use)
 	}
-	n := f.batchCount(job)
-	share := max(1, n*limit/max(1, f.rows*len(columns)))
-	for first := 0; first < n; first += share {
-		batches := make([][][]scenarios.Value, min(share, n-first))
-		err := f.eachRow(ctx, func(row []scenarios.Value) bool {
-			if i := workload.Residue(job, row, n) - first; i >= 0 && i < len(batches) {
-				batches[i] = append(batches[i], row)
-			}
-			return true
-		})
-		for i := 0; i < len(batches) && err == nil; i++ {
-			if len(batches[i]) > 0 {
-				err = use(workload.Batch{Number: first + i + 1, Columns: columns, Rows: batches[i]})
-			}
-			batches[i] = nil
+	var readErr error
+	rows := func(yield func([]scenarios.Value) bool) { readErr = f.eachRow(ctx, yield) }
+	for batch := range workload.Ranges(job, columns, rows) {
+		if readErr != nil {
+			break
 		}
-		if err != nil {
+		if err := use(batch); err != nil {
 			return err
 		}
 	}
-	return nil
+	return readErr
+}
+
+// eachResidue forms modulo batches. Each draws on the whole result, so DuckDB
+// sorts the rows by batch, which it can do on disk.
+func (f found) eachResidue(ctx context.Context, job *scenarios.Job, columns []string, use func(workload.Batch) error) error {
+	n := f.batchCount(job)
+	residue := func(row []scenarios.Value) int { return workload.Residue(job, row, n) }
+	batch := workload.Batch{Columns: columns}
+	for row, err := range f.Grouped(ctx, residue) {
+		if err != nil {
+			return err
+		}
+		number := residue(row) + 1
+		if number != batch.Number && batch.Rows != nil {
+			if err := use(batch); err != nil {
+				return err
+			}
+			batch.Rows = nil
+		}
+		batch.Number, batch.Rows = number, append(batch.Rows, row)
+	}
+	if batch.Rows == nil {
+		return nil
+	}
+	return use(batch)
 }

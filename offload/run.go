@@ -77,7 +77,7 @@ func (e *engine) apply(ctx context.Context, f found, gate workload.Gate, onPhase
 	ctx, done := d.begin(ctx, f.batchCount(job))
 	defer done()
 	first := true
-	err := f.eachBatch(ctx, job, e.Columns, passValues, func(batch workload.Batch) error {
+	err := f.eachBatch(ctx, job, e.Columns, func(batch workload.Batch) error {
 		err := d.send(ctx, gate, batch)
 		if first {
 			first = false

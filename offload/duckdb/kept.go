@@ -2,8 +2,13 @@ package duckdb
 
 import (
 	"context"
+	"database/sql/driver"
+	"errors"
 	"fmt"
+	"iter"
 	"strings"
+
+	duck "github.com/duckdb/duckdb-go/v2"
 
 	"github.com/contend-lab/contend/scenarios"
 )
@@ -38,8 +43,8 @@ type Keyed struct {
 
 	db    *DB
 	table string
-	// key lists the key's columns, as values that compare by their bytes.
-	key []string
+	// names lists the key's columns, and key the same as values that compare by their bytes.
+	names, key []string
 }
 
 // Keyed opens a kept result, whose key is at most its first n columns.
@@ -51,7 +56,8 @@ func (db *DB) Keyed(ctx context.Context, name string, n int) (Keyed, error) {
 	defer shape.Close()
 	k := Keyed{Columns: len(shape.Columns), db: db, table: kept(name)}
 	for i, column := range shape.Columns[:min(n, k.Columns)] {
-		if column = quote(column); shape.types[i] == "VARCHAR" {
+		column = quote(column)
+		if k.names = append(k.names, column); shape.types[i] == "VARCHAR" {
 			column = "encode(" + column + ")"
 		}
 		k.key = append(k.key, column)
@@ -70,6 +76,60 @@ func (k Keyed) Count(ctx context.Context) (rows, keys int, err error) {
 // Sorted returns the rows by key, and in the order of their query within one.
 func (k Keyed) Sorted(ctx context.Context) (*Rows, error) {
 	return k.db.Query(ctx, "FROM "+k.table+" ORDER BY "+strings.Join(k.key, ", ")+", rowid")
+}
+
+// Grouped yields the rows by the group of their key, and as Sorted does within
+// one. Only one may be read at a time.
+func (k Keyed) Grouped(ctx context.Context, group func(key []scenarios.Value) int) iter.Seq2[[]scenarios.Value, error] {
+	return func(yield func([]scenarios.Value, error) bool) {
+		var rows *Rows
+		err := k.keepGroups(ctx, group)
+		if err == nil {
+			rows, err = k.db.Query(ctx, fmt.Sprintf("SELECT t.* FROM %s t POSITIONAL JOIN %s ORDER BY contend_group, %s, t.rowid",
+				k.table, kept(groups), strings.Join(k.key, ", ")))
+		}
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		defer rows.Close()
+		rows.All(yield)
+	}
+}
+
+// groups is the kept result that holds the group of each row of another, in that one's order.
+const groups = "contend_groups"
+
+func (k Keyed) keepGroups(ctx context.Context, group func(key []scenarios.Value) int) error {
+	if err := k.db.Keep(ctx, groups, "(SELECT 0::BIGINT AS contend_group LIMIT 0)"); err != nil {
+		return err
+	}
+	keys, err := k.db.Query(ctx, "SELECT "+strings.Join(k.names, ", ")+" FROM "+k.table)
+	if err != nil {
+		return err
+	}
+	defer keys.Close()
+	// Not the writer, which a delta sync may be using.
+	conn, err := k.db.pool.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return conn.Raw(func(raw any) error {
+		appender, err := duck.NewAppender(raw.(driver.Conn), scratch, "", groups)
+		if err != nil {
+			return err
+		}
+		for key, err := range keys.All {
+			if err == nil {
+				err = appender.AppendRow(int64(group(key)))
+			}
+			if err != nil {
+				return errors.Join(err, appender.Close())
+			}
+		}
+		return appender.CloseWithCancel(ctx)
+	})
 }
 
 // AddMissing adds the rows of a like result whose keys this one lacks, and counts them.
