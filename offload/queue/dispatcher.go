@@ -37,6 +37,11 @@ func Dispatch(ctx context.Context, e Endpoint, job Job, inFlight int, public boo
 	if err != nil {
 		return nil, err
 	}
+	// A reply that is too large would be dropped, and the run would wait for workers in vain.
+	if size, limit := int64(len(encode(job))), conn.MaxPayload(); public && size > limit {
+		conn.Close()
+		return nil, fmt.Errorf("queue %s takes messages of %d bytes, and the scenario needs %d to reach the workers; raise the server's max_payload", e.URL, limit, size)
+	}
 	d := &Dispatcher{run: job.Run, conn: conn}
 	if err := d.open(ctx, job, inFlight, public, listener); err != nil {
 		conn.Close()
