@@ -69,6 +69,8 @@ type Pipeline struct {
 	plan   *scenarios.Plan
 	dir    string
 	engine *client
+	// batches is how many Run has committed.
+	batches int64
 }
 
 // Start starts the OLAP engine and the queue. It re-executes this program, whose
@@ -140,6 +142,7 @@ func (p *Pipeline) Run(ctx context.Context, gate workload.Gate, onPhase func(nam
 			onPhase(news.Phase)
 		}
 	})
+	p.batches = r.Outcome.Counts.Batches
 	return r.Outcome, err
 }
 
@@ -158,7 +161,9 @@ func (p *Pipeline) Query(ctx context.Context, sql string, args ...scenarios.Valu
 }
 
 // Close stops every process and removes the copy, the batch files and the tasks.
-func (p *Pipeline) Close() error { return errors.Join(p.engine.close(), os.RemoveAll(p.dir)) }
+func (p *Pipeline) Close() error {
+	return errors.Join(p.engine.close(p.batches), os.RemoveAll(p.dir))
+}
 
 func (p *Pipeline) call(ctx context.Context, req request, onNews func(response)) (response, error) {
 	r, err := p.engine.call(ctx, req, onNews)

@@ -43,6 +43,8 @@ const (
 	niceness = 10
 	// grace is how long the engine may take to stop work or to clean up.
 	grace = 30 * time.Second
+	// gracePerBatch is added for the clean-up, in which S3 takes a request for each file.
+	gracePerBatch = 20 * time.Millisecond
 )
 
 type setup struct {
@@ -184,9 +186,9 @@ func (c *client) call(ctx context.Context, req request, onNews func(response)) (
 }
 
 // close lets the engine clean up what lies outside its folder, and then ends it.
-func (c *client) close() error {
+func (c *client) close(batches int64) error {
 	defer c.process.Close()
-	if !c.process.Stop(grace) {
+	if !c.process.Stop(grace + time.Duration(batches)*gracePerBatch) {
 		return errors.New("the offload path did not clean up in time; batch files may be left in its store")
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](c.process.Wait()); ok && exit.Exited() {
