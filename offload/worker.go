@@ -97,7 +97,7 @@ func (c *consumer) join(ctx context.Context, conn *nats.Conn, job queue.Job) err
 	if err != nil {
 		return fmt.Errorf("%w; is this worker the same version of contend as the run?", err)
 	}
-	c.env.Prioritize(plan)
+	ctx = workload.ForJob(ctx, plan)
 	if c.store, err = batchfile.Open(ctx, job.Store); err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ func (w *windows) openAnalysts(ctx context.Context) (*analysts, error) {
 	if w.plan.Analytics == nil {
 		return nil, nil
 	}
-	a := &analysts{windows: w, streams: workload.NewAnalytics(w.env, w.plan, w.out.Round), primary: mysql.NewEnv(w.server.Endpoint()).Prioritize(w.plan)}
+	a := &analysts{windows: w, streams: workload.NewAnalytics(w.env, w.plan, w.out.Round), primary: mysql.NewEnv(w.server.Endpoint())}
 	a.running, a.cut = context.WithCancel(ctx)
 	a.asking, a.stopAsking = context.WithCancel(a.running)
 	for range w.plan.Spec.Analytics.Streams {
@@ -45,7 +45,7 @@ func (w *windows) openAnalysts(ctx context.Context) (*analysts, error) {
 			a.sources = append(a.sources, w.offload.Source(a.running))
 			continue
 		}
-		conn, err := a.primary.Connect(a.running)
+		conn, err := a.primary.Connect(workload.ForAnalytics(a.running, w.plan))
 		if err != nil {
 			return a, err
 		}

@@ -27,7 +27,7 @@ func newRouter(host shard.Host, servers []containers.Server, plan *scenarios.Pla
 	r := new(router)
 	var shards []shard.Server
 	for _, member := range servers {
-		env := mysql.NewEnv(member.Endpoint()).Prioritize(plan)
+		env := mysql.NewEnv(member.Endpoint())
 		r.envs, shards = append(r.envs, env), append(shards, shard.MySQL(env))
 	}
 	r.Router = shard.New(host, plan, shards)
