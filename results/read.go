@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"math"
@@ -17,38 +16,28 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const (
-	maxFileBytes = 256 << 20
-	// maxMagnitude is beyond any measurement, and small enough that sums of
-	// squares cannot overflow.
-	maxMagnitude = 1e30
-)
+// maxMagnitude is beyond any measurement, and small enough that sums of
+// squares cannot overflow.
+const maxMagnitude = 1e30
 
-// Read loads a result.json, or the one in a run's folder.
-func Read(path string) (*Result, error) {
-	info, err := os.Stat(path)
-	if err == nil && info.IsDir() {
+// Read loads a result.json of any size, or the one in a run's folder.
+func Read(path string) (*Result, error) { return read(path, true) }
+
+// ReadFigures is Read without the timelines, which are most of a long trial.
+func ReadFigures(path string) (*Result, error) { return read(path, false) }
+
+func read(path string, timelines bool) (*Result, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, FileName)
-		info, err = os.Stat(path)
-	}
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("%s: no such file; name a %s, or the folder that 'contend run --out' wrote", path, FileName)
-	case err != nil:
-		return nil, err
-	case info.Size() > maxFileBytes:
-		return nil, fmt.Errorf("%s: larger than the %d MiB that a result may be", path, maxFileBytes>>20)
 	}
 	file, err := os.Open(path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s: no such file; name a %s, or the folder that 'contend run --out' wrote", path, FileName)
+	} else if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(transform.NewReader(io.LimitReader(file, maxFileBytes), unicode.BOMOverride(transform.Nop)))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	r, err := Parse(data)
+	r, err := decode(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), timelines)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -57,48 +46,7 @@ func Read(path string) (*Result, error) {
 
 // Parse decodes and checks the text of a result.json. Fields that it does not
 // know are ignored, so that a format can grow.
-func Parse(data []byte) (*Result, error) {
-	foreign := fmt.Errorf("not a contend result; name the %s that 'contend run' wrote", FileName)
-	if len(bytes.TrimSpace(data)) == 0 {
-		return nil, errors.New("the file is empty; copy it again or repeat the run")
-	}
-	if bytes.TrimSpace(data)[0] != '{' {
-		return nil, foreign
-	}
-	// The version is read alone, because a newer format may not fit Result.
-	var head struct {
-		Format float64 `json:"format"`
-	}
-	err := json.NewDecoder(bytes.NewReader(bytes.TrimRight(data, " \t\r\n"))).Decode(&head)
-	_, syntax := errors.AsType[*json.SyntaxError](err)
-	switch {
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, fmt.Errorf("the file is cut short after %d bytes; copy it again or repeat the run", len(data))
-	case syntax:
-		return nil, damaged(data, err)
-	case err != nil || head.Format < 1:
-		return nil, fmt.Errorf(`no number under "format": %w`, foreign)
-	case head.Format > Format:
-		return nil, fmt.Errorf("format %v is newer than this contend reads (format %d); upgrade contend", head.Format, Format)
-	}
-	var r Result
-	if err := json.Unmarshal(data, &r); err != nil {
-		return nil, damaged(data, err)
-	}
-	if r.Scenario == "" || len(r.Variants) == 0 {
-		return nil, fmt.Errorf(`no "scenario" or no "variants": %w`, foreign)
-	}
-	return &r, r.check()
-}
-
-func damaged(data []byte, err error) error {
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		err = fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
-	} else if kind, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		err = fmt.Errorf("%s: got a JSON %s, want %s", kind.Field, kind.Value, kind.Type)
-	}
-	return fmt.Errorf("%w; the file is damaged: copy it again or repeat the run", err)
-}
+func Parse(data []byte) (*Result, error) { return decode(bytes.NewReader(data), true) }
 
 // check refuses what would be misread, and drops null histograms.
 func (r *Result) check() error {

@@ -1,6 +1,8 @@
 package results
 
 import (
+	"bytes"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,6 +36,7 @@ func TestReadGivesTheSameResultHoweverTheFileWasSaved(t *testing.T) {
 		"CRLF":           strings.ReplaceAll(smallest, "\n", "\r\n"),
 		"UTF-16":         wide,
 		"a null metric":  strings.Replace(smallest, `4.2}`, `4.2, "db.deadlocks": null}`, 1),
+		"format last":    strings.Replace(strings.Replace(smallest, `"format": 1,`, "", 1), "]}]}", `]}], "format": 1}`, 1),
 		"unknown fields": strings.Replace(smallest, `"format": 1`, `"format": 1, "later": [1]`, 1),
 	} {
 		r, err := readText(t, text)
@@ -55,6 +58,11 @@ func TestReadSaysWhatIsWrong(t *testing.T) {
 		{`{"format": "pdf"}`, "not a contend result"},
 		{`{"format": 1}`, "not a contend result"},
 		{`{"format": 2, "variants": {"other": "shape"}}`, "format 2 is newer"},
+		{`{"variants": {"other": "shape"}, "format": 2}`, "format 2 is newer"},
+		{`{"format": 1, "variants": {}}`, "variants: want a JSON array"},
+		{changed(`[{"name"`, `[7, {"name"`), "variants[0]: want a JSON object"},
+		{changed(`"valid": true`, "\n\n\"valid\": yes"), "line 5"},
+		{changed(`"environment":`, `"environment"`), "line 2"},
 		{smallest + smallest, "line 3"},
 		{changed(`"local",`, `"local",,`), "line 2"},
 		{changed(`4.2}`, `"4.2"}`), "metrics: got a JSON string"},
@@ -73,22 +81,29 @@ func TestReadSaysWhatIsWrong(t *testing.T) {
 
 func TestAFileCutAnywhereIsCalledCut(t *testing.T) {
 	for n := 1; n < len(smallest); n++ {
-		if _, err := Parse([]byte(smallest[:n])); err == nil || !strings.Contains(err.Error(), "cut short") {
-			t.Fatalf("after %d bytes: %v", n, err)
+		for _, end := range []string{"", "\r\n"} {
+			if _, err := Parse([]byte(smallest[:n] + end)); err == nil || !strings.Contains(err.Error(), "cut short") {
+				t.Fatalf("after %d bytes and %q: %v", n, end, err)
+			}
 		}
 	}
 }
 
-func TestAnOversizedFileIsRefusedUnread(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "big.json")
-	if err := os.WriteFile(path, nil, 0o600); err != nil {
-		t.Fatal(err)
+// blanks is an endless run of spaces.
+type blanks struct{}
+
+func (blanks) Read(p []byte) (int, error) { return copy(p, bytes.Repeat([]byte(" "), len(p))), nil }
+
+func TestOnlyAFileThatNamesItsFormatMayBeHuge(t *testing.T) {
+	padded := func(before string) io.Reader {
+		head, tail, _ := strings.Cut(smallest, before)
+		return io.MultiReader(strings.NewReader(head+`"later": [`), io.LimitReader(blanks{}, 2*maxUnknownBytes), strings.NewReader("], "+before+tail))
 	}
-	if err := os.Truncate(path, maxFileBytes+1); err != nil {
-		t.Fatal(err)
+	if r, err := decode(padded(`"audit"`), true); err != nil || r.Variants[0].Trials[0].Metrics["job.seconds"] != 4.2 {
+		t.Errorf("got %v, %v", r, err)
 	}
-	if _, err := Read(path); err == nil || !strings.Contains(err.Error(), "256 MiB") {
-		t.Fatal(err)
+	if _, err := decode(padded(`"format"`), true); err == nil || !strings.Contains(err.Error(), "first 16 MiB") {
+		t.Errorf("got %v", err)
 	}
 }
 

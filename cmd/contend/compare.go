@@ -73,7 +73,7 @@ func (o compareOptions) run(stdout io.Writer, paths []string) error {
 	if err != nil {
 		return badInput(err)
 	}
-	rs, err := readResults(paths)
+	rs, err := readResults(paths, false)
 	if err != nil {
 		return err
 	}

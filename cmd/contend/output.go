@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -46,13 +45,15 @@ func (f *outputFlags) record(cmd *cobra.Command, args []string, scenario, size s
 	if err != nil {
 		return nil, err
 	}
+	store := results.NewStore(dir)
+	defer store.Close()
 	progress, saved := newProgress(cmd.ErrOrStderr()), false
 	workErr := work(recording{result, progress, func(r *results.Result) error {
 		if !saved {
 			// An earlier run's report must not stand beside this run's result.
 			_ = os.Remove(filepath.Join(dir, report.FileName))
 		}
-		err := r.Write(dir)
+		err := store.Save(r)
 		saved = saved || err == nil
 		return err
 	}})
@@ -71,7 +72,7 @@ func (f *outputFlags) record(cmd *cobra.Command, args []string, scenario, size s
 func (f *outputFlags) present(cmd *cobra.Command, result *results.Result, dir string) error {
 	var err error
 	if f.json {
-		err = json.NewEncoder(cmd.OutOrStdout()).Encode(result)
+		err = result.Encode(cmd.OutOrStdout())
 	} else {
 		err = report.Terminal(cmd.OutOrStdout(), result)
 	}

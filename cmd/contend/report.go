@@ -56,7 +56,7 @@ output, unless --out says otherwise.`,
 			if err != nil {
 				return badInput(err)
 			}
-			rs, err := readResults(args)
+			rs, err := readResults(args, format.name == "html")
 			if err != nil {
 				return err
 			}
@@ -112,15 +112,39 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-func readResults(paths []string) ([]*results.Result, error) {
-	rs := make([]*results.Result, len(paths))
-	for i, path := range paths {
-		var err error
-		if rs[i], err = results.Read(path); err != nil {
+// readResults loads stored results, all without their timelines unless those
+// are drawn. Then the latest keeps them: the one that started last or, where
+// some start is not known, the last one named.
+func readResults(paths []string, drawn bool) ([]*results.Result, error) {
+	read := results.ReadFigures
+	if drawn {
+		read = results.Read
+	}
+	var rs []*results.Result
+	var latest *results.Result
+	dated := true
+	for _, path := range paths {
+		r, err := read(path)
+		if err != nil {
 			return nil, badInput(err)
+		}
+		rs, dated = append(rs, r), dated && !r.Started.IsZero()
+		if latest == nil || !dated || !r.Started.Before(latest.Started) {
+			latest, r = r, latest
+		}
+		if r != nil {
+			dropTimelines(r)
 		}
 	}
 	return rs, nil
+}
+
+func dropTimelines(r *results.Result) {
+	for _, v := range r.Variants {
+		for i := range v.Trials {
+			v.Trials[i].Series = nil
+		}
+	}
 }
 
 // writeOutput replaces a file with all that write gives, or leaves it alone. It
@@ -133,7 +157,7 @@ func writeOutput(path string, write func(io.Writer) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return os.WriteFile(path, data.Bytes(), 0o644) // a device or a pipe must not be renamed over
 	}
-	if _, err := results.Read(path); err == nil {
+	if _, err := results.ReadFigures(path); err == nil {
 		return badInput(fmt.Errorf("%s is a stored result; name another file to write", path))
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
