@@ -2,7 +2,6 @@ package workload
 
 import (
 	"iter"
-	"maps"
 	"math/big"
 	"slices"
 
@@ -95,62 +94,47 @@ func (b *Batch) bindRow(scope *expression.Scope, job *scenarios.Job, i int) {
 	scope.Set(scenarios.VarKey, keyOf(job, b.Rows[i]))
 }
 
-// Partition sorts the rows by key and forms the job's batches. Rows with the
-// same key stay together. Where keys fall into groups, the groups take turns.
+// Partition forms the job's batches of rows that are at hand, as Find does.
 func Partition(job *scenarios.Job, columns []string, rows [][]scenarios.Value) []Batch {
-	if job.Group == nil {
-		return partition(job, columns, rows)
-	}
-	groups := map[int][][]scenarios.Value{}
+	found := newFound(job)
 	for _, row := range rows {
-		group := job.Group(row[0])
-		groups[group] = append(groups[group], row)
+		found.add(row)
 	}
-	var batches []Batch
-	for _, group := range slices.Sorted(maps.Keys(groups)) {
-		batches = append(batches, partition(job, columns, groups[group])...)
-	}
-	slices.SortStableFunc(batches, func(a, b Batch) int { return a.Number - b.Number })
-	for i := range batches {
-		batches[i].Number = i + 1
-	}
-	return batches
-}
-
-func partition(job *scenarios.Job, columns []string, rows [][]scenarios.Value) []Batch {
-	sortByKey(job, rows)
-	if job.Batching == scenarios.ByRange {
-		return slices.Collect(Ranges(job, columns, slices.Values(rows)))
-	}
-	batches := make([]Batch, Modulus(job, (&Batch{Rows: rows}).KeyCount(job)))
-	for _, row := range rows {
-		b := &batches[Residue(job, row, len(batches))]
-		b.Rows = append(b.Rows, row)
-	}
-	for i := range batches {
-		batches[i].Number, batches[i].Columns = i+1, columns
-	}
-	return slices.DeleteFunc(batches, func(b Batch) bool { return len(b.Rows) == 0 })
+	batches := found.batches(columns)
+	return batches.Slice(0, batches.Count)
 }
 
 // Ranges cuts rows that come sorted by key into batches of consecutive keys.
 func Ranges(job *scenarios.Job, columns []string, rows iter.Seq[[]scenarios.Value]) iter.Seq[Batch] {
 	return func(yield func(Batch) bool) {
-		batch, keys := Batch{Number: 1, Columns: columns}, 0
+		number := 0
+		for run := range runs(rows, job.Batch, func(a, b []scenarios.Value) int { return CompareKeys(job, a, b) }) {
+			if number++; !yield(Batch{Number: number, Columns: columns, Rows: run}) {
+				return
+			}
+		}
+	}
+}
+
+// runs cuts sorted rows after every so many keys. Rows with the same key stay together.
+func runs[Row any](rows iter.Seq[Row], size int, compare func(a, b Row) int) iter.Seq[[]Row] {
+	return func(yield func([]Row) bool) {
+		var run []Row
+		keys := 0
 		for row := range rows {
-			if keys == 0 || CompareKeys(job, batch.Rows[len(batch.Rows)-1], row) != 0 {
-				if keys == job.Batch {
-					if !yield(batch) {
+			if keys == 0 || compare(run[len(run)-1], row) != 0 {
+				if keys == size {
+					if !yield(run) {
 						return
 					}
-					batch, keys = Batch{Number: batch.Number + 1, Columns: columns}, 0
+					run, keys = make([]Row, 0, size), 0
 				}
 				keys++
 			}
-			batch.Rows = append(batch.Rows, row)
+			run = append(run, row)
 		}
 		if keys > 0 {
-			yield(batch)
+			yield(run)
 		}
 	}
 }

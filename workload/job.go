@@ -32,6 +32,15 @@ type Batches struct {
 	At    func(i int) Batch
 }
 
+// Slice takes the batches from one position up to another, or to the end.
+func (b Batches) Slice(from, to int) []Batch {
+	var batches []Batch
+	for i := from; i < min(to, b.Count); i++ {
+		batches = append(batches, b.At(i))
+	}
+	return batches
+}
+
 // NewJob opens the job's connections, which break when the context ends.
 func NewJob(ctx context.Context, env Env, plan *scenarios.Plan) (*Job, error) {
 	j := &Job{Throttle: NewThrottle(env, plan), env: env, plan: plan}
@@ -145,16 +154,20 @@ func (j *Job) Inline(ctx context.Context, onPhase func(name string)) (JobCounts,
 }
 
 // Query runs the job's find on a connection, and forms its batches.
-func (j *Job) Query(conn Conn) (Batches, error) {
-	columns, rows, err := FindRows(conn, j.plan)
+func (j *Job) Query(conn Conn) (Batches, error) { return Find(conn, j.plan) }
+
+// Find runs the job's find on a connection, and forms its batches. The rows stay
+// packed until a batch is taken.
+func Find(conn Conn, plan *scenarios.Plan) (Batches, error) {
+	found := newFound(plan.Job)
+	columns, err := scanFind(conn, plan, found.add)
 	if err != nil {
 		return Batches{}, err
 	}
-	batches := Partition(j.plan.Job, columns, rows)
-	return Batches{len(batches), func(i int) Batch { return batches[i] }}, nil
+	return found.batches(columns), nil
 }
 
-// FindRows runs the job's find on a connection.
+// FindRows runs the job's find on a connection. Its rows take ten times the memory of Find's.
 func FindRows(conn Conn, plan *scenarios.Plan) (columns []string, rows [][]scenarios.Value, err error) {
 	columns, err = scanFind(conn, plan, func(row []scenarios.Value) { rows = append(rows, row) })
 	return columns, rows, err

@@ -206,21 +206,20 @@ func (r *recorder) job(ctx context.Context) (batches []*recording, pairs []pair,
 	if err := r.prepare(func() error { return r.applier.Before(ctx) }); err != nil {
 		return nil, nil, err
 	}
-	columns, rows, err := workload.FindRows(r.tape.Conn, r.plan)
+	found, err := workload.Find(r.tape.Conn, r.plan)
 	if err != nil {
 		return nil, nil, err
 	}
 	r.tape.ran[job.Find.Label] = true
-	whole := workload.Partition(job, columns, rows)
-	if len(whole) == 0 {
+	if found.Count == 0 {
 		r.limits = append(r.limits, "the job, whose find returned no keys")
 		return nil, nil, nil
 	}
 	// Keys from near the start lie in the range of skewed traffic too.
-	at := len(whole) / 10
+	whole := found.Slice(found.Count/10, found.Count/10+2)
 	tiny := *job
 	tiny.Batch, tiny.Batching = 2, scenarios.ByRange
-	parts := workload.Partition(&tiny, columns, slices.Clone(whole[at].Rows))
+	parts := workload.Partition(&tiny, whole[0].Columns, whole[0].Rows)
 	part := len(parts) / 4
 	record := func(batch workload.Batch, number int, large bool) (*recording, error) {
 		batch.Number = number
@@ -238,7 +237,7 @@ func (r *recorder) job(ctx context.Context) (batches []*recording, pairs []pair,
 	// A staged key can be in one batch only.
 	groups := [][]workload.Batch{parts[part:min(part+2, len(parts))]}
 	if len(job.Stage) == 0 && len(parts) > 1 && !loops(job.Steps) {
-		groups = append(groups, whole[at:min(at+2, len(whole))])
+		groups = append(groups, whole)
 	} else if len(parts) > 1 {
 		r.limits = append(r.limits, "batches of more than two keys, for which the optimiser may choose other indexes")
 	}
