@@ -68,11 +68,6 @@ func (c *Cost) luck(random *rand.Rand) float64 {
 
 func (c *Cost) draw(random *rand.Rand, size float64) float64 { return c.Mean(size) * c.luck(random) }
 
-func (c *Cost) sound() bool {
-	return between(c.Fixed, 0, maxSeconds) && between(c.PerKey, 0, maxSeconds) &&
-		!slices.ContainsFunc(c.Spread, func(x float32) bool { return !between(float64(x), 0, 1e6) })
-}
-
 // maxSeconds is beyond anything that a calibration can have timed.
 const maxSeconds = 1e5
 

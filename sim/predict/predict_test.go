@@ -194,7 +194,7 @@ func TestAModelFileIsReadBackOrRefusedClearly(t *testing.T) {
 		"cut short":           whole[:len(whole)/2],
 		"not a contend model": []byte(`{"format": 1, "scenario": "x", "variants": []}`),
 		"format 3 is newer":   change(`"format":2`, `"format":3`),
-		"out of range":        change(`"index":0`, `"index":9`),
+		"index: got 9":        change(`"index":0`, `"index":9`),
 	} {
 		if err := os.WriteFile(path, data, 0o600); err != nil {
 			t.Fatal(err)

@@ -3,7 +3,9 @@ package predict
 import (
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"reflect"
 	"strconv"
 	"strings"
 
@@ -41,9 +43,12 @@ func (r Row) MarshalJSON() ([]byte, error) {
 func (r *Row) UnmarshalJSON(data []byte) error {
 	var cells []string
 	err := json.Unmarshal(data, &cells)
-	for i := 0; err == nil && i < len(cells); i++ {
+	if err != nil {
+		return err
+	}
+	for _, cell := range cells {
 		var v scenarios.Value
-		switch kind, text, _ := strings.Cut(cells[i], " "); kind {
+		switch kind, text, _ := strings.Cut(cell, " "); kind {
 		case "null":
 		case "int":
 			v, err = strconv.Atoi(text)
@@ -56,11 +61,15 @@ func (r *Row) UnmarshalJSON(data []byte) error {
 		case "text":
 			v = text
 		default:
-			err = fmt.Errorf("the value %.40q has no known type", cells[i])
+			err = errors.ErrUnsupported
+		}
+		if err != nil {
+			// To this type of error the decoder adds the field.
+			return &json.UnmarshalTypeError{Value: fmt.Sprintf("%.40q", cell), Type: reflect.TypeFor[Row]()}
 		}
 		*r = append(*r, v)
 	}
-	return err
+	return nil
 }
 
 // Ordinal places a value among keys: a whole number is itself, and anything

@@ -2,6 +2,7 @@ package calibrate
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -53,6 +54,14 @@ func TestCalibrationLearnsLocksFromARealServer(t *testing.T) {
 		t.Fatal(err)
 	}
 	model, err := Calibrator{Lab: lab, Trials: 1, Length: 0.2}.Calibrate(t.Context(), source, scenarios.Choice{}, plans)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Reading refuses what no calibration gives.
+	path := filepath.Join(t.TempDir(), "model")
+	if err = model.Write(path); err == nil {
+		model, err = predict.ReadModel(path)
+	}
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -63,7 +63,7 @@ func markIdentifiers(columns []predict.Column, rows []predict.Row, followed func
 		}
 		slices.Sort(values)
 		if n := len(values); followed(columns[i].Name) && n >= 10 && 2*len(slices.Compact(slices.Clone(values))) > n {
-			columns[i].Low, columns[i].Span = values[0], values[n-1]-values[0]+1
+			columns[i].Low, columns[i].Span = values[0], max(values[n-1]-values[0]+1, 0) // too wide a span wraps around
 		}
 	}
 }
