@@ -68,18 +68,25 @@ func (v *Variant) CheckSLO() []SLOCheck {
 const LostPercent = "traffic.lost_percent"
 
 // checkLosses keeps a variant from meeting a deadline or a CPU bound by turning
-// its traffic away. An SLO that limits all lost requests by itself needs no help.
+// its traffic away. An SLO that limits all lost requests by itself needs no help,
+// and one that limits a kind of them has its own say on that kind alone.
 func (v *Variant) checkLosses() (check SLOCheck, missed bool) {
 	const allowed = 0.01
 	for metric := range v.SLO {
 		leaf, _ := strings.CutPrefix(metric, "traffic.")
-		if share, latency := tailShares[leaf]; latency && share <= allowed || leaf == "shed" || leaf == "failed" {
+		if share, latency := tailShares[leaf]; latency && share <= allowed {
 			return check, false
 		}
 	}
 	losses := Variant{Trials: slices.Clone(v.Trials)}
 	for i, t := range losses.Trials {
-		losses.Trials[i].Metrics = Metrics{LostPercent: 100 * t.Metrics.LostShare("traffic")}
+		unbounded := maps.Clone(t.Metrics)
+		for _, kind := range []string{"traffic.shed", "traffic.failed"} {
+			if _, bounded := v.SLO[kind]; bounded {
+				delete(unbounded, kind)
+			}
+		}
+		losses.Trials[i].Metrics = Metrics{LostPercent: 100 * unbounded.LostShare("traffic")}
 	}
 	check = losses.checkBound(LostPercent, 100*allowed)
 	return check, len(v.SLO) > 0 && check.Standing == Missed

@@ -67,7 +67,8 @@ func TestNoSLOIsKeptByTurningTheTrafficAway(t *testing.T) {
 	for want, slo := range map[string]map[string]float64{
 		"traffic.lost_percent ≤ 1%: missed (in the only trial, at 2%)": {"job.seconds": 5},
 		"traffic.shed ≤ 3: kept":                                       {"job.seconds": 5, "traffic.shed": 3},
-		"traffic.per_second ≥ 99/s: missed":                            {"traffic.failed": 0, "traffic.per_second": 99},
+		"traffic.lost_percent ≤ 1%: missed":                            {"traffic.failed": 0},
+		"traffic.per_second ≥ 99/s: missed":                            {"traffic.p99_ms": 9, "traffic.per_second": 99},
 	} {
 		checks := (&Variant{SLO: slo, Trials: trials}).CheckSLO()
 		if len(checks) != 2 || !strings.HasPrefix(checks[1].String(), want) {
