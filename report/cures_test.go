@@ -88,7 +88,7 @@ func TestSheddingNeverImprovesARank(t *testing.T) {
 		return each(slices.SortedFunc(slices.Values(newStudy(r).Ranked), byRank), nameOf)
 	}
 	shedding := func(metrics results.Metrics) *results.Result {
-		maps.Copy(metrics, results.Metrics{"traffic.p99_ms": 1, "traffic.max_ms": 1, "harm.slow_requests": 0, "traffic.offered": 10_000})
+		maps.Copy(metrics, results.Metrics{"traffic.p99_ms": 1, "traffic.max_ms": 1, slowRequests: 0, "traffic.offered": 10_000})
 		return cured(func(*results.Architecture) {}, metrics)
 	}
 	for name, c := range map[string]struct {
@@ -109,7 +109,7 @@ func TestSheddingNeverImprovesARank(t *testing.T) {
 	// Without harm the p99 decides. Five of 103 slow requests were shed, which left it at 1 ms.
 	r := shedding(results.Metrics{"traffic.shed": 5})
 	for i, trial := range r.Variants[2].Trials {
-		delete(trial.Metrics, "harm.slow_requests")
+		delete(trial.Metrics, slowRequests)
 		h := results.NewHistogram(3)
 		for n := range 9995 {
 			h.Record(map[bool]time.Duration{true: 40 * time.Millisecond, false: time.Millisecond}[n < 98])
@@ -131,14 +131,12 @@ func TestManyVariantsFormOneRanking(t *testing.T) {
 	contains(t, said(t, r), "ranks first, but not clearly. These trials cannot tell it from")
 }
 
-func TestASlowQuietWindowIsAReasonForDoubt(t *testing.T) {
-	r := cured(func(*results.Architecture) {}, nil)
-	for i, v := range r.Variants {
-		for _, trial := range v.Trials {
-			trial.Metrics["baseline.traffic.p99_ms"] = []float64{2, 3, 10}[i]
-		}
+func TestEveryKindOfWarningIsAReasonForDoubtOnce(t *testing.T) {
+	r := synthetic(3, legacy, tuned)
+	for i := range r.Variants[1].Trials {
+		r.Variants[1].Trials[i].Warnings = []string{"Locks were not watched.", []string{"Only 9 requests came.", "Only 1,204 requests came.", "Only 7.5 requests came."}[i]}
 	}
-	contains(t, said(t, r), "- delta: the quiet window was over 3 times as slow")
+	contains(t, said(t, r), "beta: Locks were not watched.", "beta: Only 9 requests came.", "!1,204", "!7.5 requests")
 }
 
 func TestManyRejectedKeysAreAReasonForDoubt(t *testing.T) {

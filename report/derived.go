@@ -18,6 +18,8 @@ const (
 	idleShare    = "sum.idle_percent"
 	// offeredP99 is the p99 with each shed request taken as slower than all that were served.
 	offeredP99 = "sum.offered_p99_ms"
+	// slowRequests is results.SlowRequests by the one yardstick of all ranked variants.
+	slowRequests = "sum.slow_requests"
 )
 
 var derivedLabels = map[string]string{
@@ -28,6 +30,7 @@ var derivedLabels = map[string]string{
 	totalDisk:    "disk I/O with the moved work",
 	idleShare:    "cores idle outside the job",
 	offeredP99:   "p99 latency",
+	slowRequests: "extra slow requests",
 }
 
 // The parts of the moved work. The lab's own share is left out, as it includes
@@ -101,7 +104,7 @@ func (s *study) keyMetrics() []results.Metric {
 	if s.has(queryTime) && !s.has("job.seconds") {
 		// Queries take no row locks and dirty no pages, so the excess in disk writes
 		// says only how many of InnoDB's flushes happened to fall in each window.
-		return s.known(append(names, "db.disk_read_bytes", "harm.slow_requests", "harm.cpu_seconds")...)
+		return s.known(append(names, "db.disk_read_bytes", slowRequests, "harm.cpu_seconds")...)
 	}
 	names = append(names, "db.load_peak", "db.deadlocks", "db.lock_wait_seconds")
 	if !s.has("harm.cpu_seconds") {
@@ -110,7 +113,7 @@ func (s *study) keyMetrics() []results.Metric {
 	if !s.has("harm.disk_bytes") {
 		names = append(names, "db.disk_read_bytes")
 	}
-	return s.known(append(names, "harm.slow_requests", "harm.cpu_seconds", "harm.disk_bytes")...)
+	return s.known(append(names, slowRequests, "harm.cpu_seconds", "harm.disk_bytes")...)
 }
 
 // losesRequests reports whether any trial lost a request, or any variant has a scheduler that might have.

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -67,12 +68,6 @@ func (s *study) doubts() []string {
 		bound, ok := v.SLO["traffic.p99_ms"]
 		return ok && slices.ContainsFunc(v.Values("baseline.traffic.p99_ms"), func(p99 float64) bool { return p99 > bound })
 	})
-	if quiet := slices.Sorted(slices.Values(s.values("baseline.traffic.p99_ms"))); len(quiet) > 0 && s.has("harm.slow_requests") {
-		about(fmt.Sprintf("the quiet window was over %d times as slow as this run's usual one, which hides extra slow requests and may improve the rank.", unsteady), func(v *variant) bool {
-			p99, _ := s.mean(v, "baseline.traffic.p99_ms")
-			return p99 > unsteady*quiet[len(quiet)/2]
-		})
-	}
 	doubts = append(doubts, s.Warnings...)
 	for _, rule := range s.Environment.Unenforced {
 		where := "here"
@@ -82,12 +77,16 @@ func (s *study) doubts() []string {
 		add("Not enforced %s: %s.", where, strings.TrimSuffix(rule, "."))
 	}
 	var warnings []string
+	figure := regexp.MustCompile(`\d[\d,.]*( [kMGT]?B\b)?`)
 	for _, v := range s.Ranked {
 		// A measurement's warnings often differ only in a figure; the list of trials has them all.
-		for i, warning := range v.warnings() {
-			if (i == 0 || s.Predicted != nil) && !slices.Contains(warnings, warning) {
+		seen := map[string]bool{}
+		for _, warning := range v.warnings() {
+			kind := figure.ReplaceAllString(warning, "")
+			if (!seen[kind] || s.Predicted != nil) && !slices.Contains(warnings, warning) {
 				warnings = append(warnings, warning)
 			}
+			seen[kind] = true
 		}
 	}
 	for _, warning := range warnings {

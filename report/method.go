@@ -97,3 +97,13 @@ func (s *study) Ranking() string {
 	by := each(s.RankedBy(), func(m results.Metric) string { return m.Label })
 	return fmt.Sprintf("Variants are ranked by %s.", strings.Join(append([]string{"the bounds of the SLO that they keep", "requests lost beyond " + percent(results.FewLost)}, by...), ", then "))
 }
+
+// Yardstick says how slow requests were counted, if they were.
+func (s *study) Yardstick() string {
+	if s.yardstick == nil {
+		return ""
+	}
+	return fmt.Sprintf("For every variant, a request is slow if it was lost or took longer than %s, and those beyond the %s of a usual quiet window are extra. "+
+		"All are counted over the length of the longest trial, which a shorter one fills as it runs when quiet.",
+		results.UnitMilliseconds.Format(results.Milliseconds(s.yardstick.Threshold)), percent(s.yardstick.Usual))
+}

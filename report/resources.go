@@ -61,9 +61,13 @@ func (s *study) Intensity() table {
 
 // Harm is the excess over the quiet baseline, with and without the moved work.
 func (s *study) Harm() table {
-	names := []string{"harm.slow_requests", "harm.cpu_seconds", "harm.disk_bytes"}
+	slow := slowRequests
+	if s.yardstick == nil {
+		slow = results.SlowRequests
+	}
+	names := []string{slow, "harm.cpu_seconds", "harm.disk_bytes"}
 	if s.has(movedCPU) || s.has(movedDisk) {
-		names = []string{"harm.slow_requests", "harm.cpu_seconds", movedCPU, totalCPU, "harm.disk_bytes", movedDisk, totalDisk}
+		names = []string{slow, "harm.cpu_seconds", movedCPU, totalCPU, "harm.disk_bytes", movedDisk, totalDisk}
 	}
 	return s.figures(s.known(names...))
 }

@@ -21,6 +21,8 @@ type study struct {
 	Ranked []*variant
 	// Baseline is nil when the result's first variant cannot be ranked.
 	Baseline *variant
+	// yardstick is nil where no slow requests can be counted.
+	yardstick *results.Yardstick
 }
 
 // variant is a copy of a stored variant whose trials also hold the derived metrics.
@@ -44,6 +46,11 @@ func newStudy(r *results.Result) *study {
 		s.Ranked = append(s.Ranked, v)
 		if i == 0 {
 			s.Baseline = v
+		}
+	}
+	if s.yardstick = results.NewYardstick(each(s.Ranked, func(v *variant) *results.Variant { return &v.Variant })...); s.yardstick != nil {
+		for _, v := range s.Ranked {
+			v.Variant = *s.yardstick.Recount(&v.Variant, slowRequests)
 		}
 	}
 	for i, v := range slices.SortedStableFunc(slices.Values(s.Ranked), s.rankOrder()) {
@@ -80,7 +87,7 @@ func (s *study) rankOrder() func(a, b *variant) int {
 // RankedBy is the metrics that order variants after the SLO: those that all have.
 func (s *study) RankedBy() []results.Metric {
 	var by []results.Metric
-	for _, name := range []string{"harm.slow_requests", offeredP99, "job.seconds"} {
+	for _, name := range []string{slowRequests, offeredP99, "job.seconds"} {
 		if !slices.ContainsFunc(s.Ranked, func(v *variant) bool { return len(v.Values(name)) == 0 }) {
 			by = append(by, describe(name))
 		}

@@ -53,6 +53,7 @@ func noisySynthetic(random *rand.Rand, noise float64, trials int, profiles ...pr
 				"db.cpu_seconds": noisy(1.2 * p.cpu), "harm.cpu_seconds": noisy(p.cpu), "harm.disk_bytes": noisy(p.cpu * 2e7),
 				"harm.slow_requests": math.Round(noisy(p.p99 * p.job)), "db.deadlocks": math.Round(p.deadlocks * float64(round*round) / 4),
 			}
+			m[slowRequests] = m[results.SlowRequests] // as if recounted: there are no histograms to do it from
 			if p.findOn == "olap" {
 				m["snapshot.cpu_seconds"], m["olap.cpu_seconds"] = 0.1, 0.02
 			}

@@ -16,7 +16,7 @@ func (s *study) TradeOffs() []template.HTML {
 	if !s.has("job.seconds") {
 		return nil
 	}
-	return each(s.known("traffic.p99_ms", "harm.slow_requests", totalCPU), func(m results.Metric) template.HTML {
+	return each(s.known("traffic.p99_ms", slowRequests, totalCPU), func(m results.Metric) template.HTML {
 		return s.scatter(describe("job.seconds"), m)
 	})
 }

@@ -201,7 +201,7 @@ var serverLabels = map[string]string{
 	"db.lock_timeouts":       "lock timeouts",
 	"db.binlog_bytes":        "binlog written",
 	"db.history_length_peak": "peak history length",
-	"harm.slow_requests":     "extra slow requests",
+	"harm.slow_requests":     "slow requests over its own quiet window",
 	"harm.cpu_seconds":       "extra DB CPU time",
 	"harm.disk_bytes":        "extra DB disk I/O",
 	"faults.injected":        "faults injected",

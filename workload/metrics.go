@@ -9,7 +9,7 @@ import (
 // Report puts the traffic's metrics, histograms, timelines and windows into a trial.
 func (r *Recorder) Report(trial *results.Trial) {
 	trial.Latency = map[string]*results.Histogram{}
-	for w, prefix := range map[Window]string{Baseline: "baseline.traffic", Measured: "traffic"} {
+	for w, prefix := range map[Window]string{Baseline: results.LatencyBaseline, Measured: results.LatencyMeasured} {
 		start, end := r.Span(w)
 		r.totals[w].report(trial.Metrics, prefix+".", end-start)
 		trial.Latency[prefix] = r.totals[w].latency
@@ -24,7 +24,7 @@ func (r *Recorder) Report(trial *results.Trial) {
 		}
 	}
 	if slow, ok := r.excessSlowRequests(); ok && (r.plan.Job != nil || r.plan.Analytics != nil) {
-		trial.Metrics["harm.slow_requests"] = slow
+		trial.Metrics[results.SlowRequests], trial.Latency[results.LatencyDrain] = slow, r.totals[Drain].latency
 	}
 	var phases []results.Phase
 	for w, name := range []string{results.PhaseWarmup, results.PhaseBaseline, results.PhaseMeasured, results.PhaseDrain} {
@@ -86,9 +86,7 @@ func (r *Recorder) excessSlowRequests() (float64, bool) {
 	if quiet.committed.Count() == 0 {
 		return 0, false
 	}
-	// A short baseline's p99 doubles with one flush more or less, and with it
-	// as the threshold, variants would be ranked by their luck.
-	threshold := 3 * quiet.committed.Quantile(0.9)
+	threshold := results.SlowAbove(quiet.committed)
 	slow := func(a *account) float64 {
 		return float64(a.offered() - a.outcomes[committed] + a.committed.CountAbove(threshold))
 	}
