@@ -50,6 +50,9 @@ func (c *compiler) require(path []string, names []string, k known, remedy string
 			if !strings.HasPrefix(hint, "did you mean") {
 				hint = remedy
 			}
+			if constant := expression.NameHint(name); constant != "" && remedy == expressionHint {
+				hint = constant
+			}
 			c.fail(path, "unknown name %q; %s", name, hint)
 		}
 	}

@@ -149,6 +149,7 @@ func TestMistakesNameFileLineAndRemedy(t *testing.T) {
 		{"    rows: accounts\n", "", `the key "rows" is missing`},
 		{"    accounts: 10", "    acounts: 10", `billing.yaml:8: unknown key "acounts" in sizes.small`},
 		{"fee: uniform(1, 9)", "fee: basic", `billing.yaml:18: tables.accounts.columns.fee: unknown name "basic"; define it under params or let; if it is meant as it stands, text needs quotes`},
+		{"fee != nil", "fee != NULL", `unknown name "NULL"; write nil`},
 		{"id: row", "id: len(code)", "depends on itself"},
 		{"uniform(1, accounts)", "uniform(accounts, 1)", "billing.yaml:25: traffic.transactions.pay.let.id: uniform(low, high): argument 2 is 1"},
 		{"id = :id", "id = :di", `billing.yaml:27: traffic.transactions.pay.steps.1: unknown name "di"`},

@@ -46,7 +46,7 @@ func Compile(source string, stream Stream) (*Expression, error) {
 	}
 	tree, err := parser.Parse(text)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the expression %q: %s; %s", source, message(err), TextHint)
+		return nil, fmt.Errorf("cannot read the expression %q: %s; %s", source, message(err), syntaxHint(source))
 	}
 	found := survey{callees: map[ast.Node]bool{}}
 	ast.Walk(&tree.Node, &found)
@@ -78,9 +78,6 @@ func Compile(source string, stream Stream) (*Expression, error) {
 	}
 	return e, nil
 }
-
-// TextHint is the remedy for plain text where an expression is expected.
-const TextHint = `text needs quotes inside YAML's own, as in "'active'"`
 
 func message(err error) string {
 	if located, ok := errors.AsType[*file.Error](err); ok {
