@@ -71,6 +71,7 @@ func TestDumpsAsPeopleSaveThem(t *testing.T) {
 	must(t, err)
 	for name, sql := range map[string]string{
 		"byte-order mark": "\uFEFF" + clean, "CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "UTF-16": wide,
+		"CR":                   strings.ReplaceAll(clean, "\n", "\r"),
 		"MariaDB's first line": "/*M!999999\\- enable the sandbox mode */\n" + clean,
 		"a view's stand-in":    clean + "/*!50001 CREATE TABLE v (a INT) */; /*!50001 DROP TABLE IF EXISTS `v`*/",
 	} {
@@ -88,6 +89,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{table + "CREATE TABLE u (id INT, b CHAR(2) DEFAULT 'x", "", "depot.sql:2: a quote or a comment is never closed"},
 		{table + "CREATE TABLE u (id INT, b CHAR(2)", "", `depot.sql:2: the table "u" is not defined by a whole list`},
 		{table + "ALTER TABLE t DROP a;", "", "depot.sql:2: ALTER TABLE with DROP is not followed"},
+		{"-- one\r/* two\r\n*/\r\n" + table + "\rALTER TABLE t DROP a;", "", "depot.sql:6: ALTER TABLE with DROP"},
 		{"USE a;" + table + "USE b;" + table, "", "name one of a, b with --database"},
 		{"CREATE TABLE t (id NUMBR)", "", "cannot read the column id"},
 		{table, "SELECT * FROM t", "--job: want a DELETE or an UPDATE"},

@@ -159,7 +159,7 @@ func lex(text string) tokens {
 func (l *lexer) next() (t token, ok bool) {
 	for l.scanner.Scan() {
 		piece := l.scanner.Bytes()
-		l.line += bytes.Count(piece, []byte("\n"))
+		l.line += lineEnds(piece)
 		switch {
 		case bytes.Equal(piece, l.delimiter):
 			l.begun = false
@@ -180,6 +180,15 @@ func (l *lexer) next() (t token, ok bool) {
 		}
 	}
 	return token{}, false
+}
+
+// lineEnds counts LF, CRLF and CR alike.
+func lineEnds(piece []byte) int {
+	n := bytes.Count(piece, []byte("\n"))
+	if returns := bytes.Count(piece, []byte("\r")); returns > 0 {
+		n += returns - bytes.Count(piece, []byte("\r\n"))
+	}
+	return n
 }
 
 func isDelimiterCommand(data []byte) bool {
@@ -241,8 +250,12 @@ func (l *lexer) measure(data []byte) int {
 		}
 		return -1
 	case opensLineComment(data) || !l.begun && isDelimiterCommand(data):
-		line, _, _ := bytes.Cut(data, []byte("\n"))
-		return len(line)
+		if end := bytes.IndexAny(data, "\r\n"); end >= 0 {
+			return end
+		}
+		return len(data)
+	case bytes.HasPrefix(data, []byte("\r\n")):
+		return 2
 	case opensVersioned(data) > 0:
 		return opensVersioned(data)
 	case l.versioned && bytes.HasPrefix(data, []byte("*/")):
