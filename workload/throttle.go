@@ -65,19 +65,32 @@ type Throttle struct {
 	bell bell
 	// controller is nil unless the job is adaptive.
 	controller *controller
-	running    int
+	// at counts the pieces of work in each stage.
+	at [stages]int
 	// left is when the last work ended.
 	left time.Duration
 	// paced is when the pace lets the next batch start. Lost time is not made up for with a burst.
 	paced time.Duration
 	// held is the time in which some work was waiting, and still that in which none
-	// was at work meanwhile, up to since. Work that awaits admission is running, and waiting too.
+	// was at work meanwhile, up to since.
 	held, still, since time.Duration
-	waiting, working   int
 	// paused, while no work may start at all, says what will end that.
 	paused string
 	log    decisions
 }
+
+// stage is where a piece of the job's work stands.
+type stage int
+
+const (
+	// outside is before it asks, and after it has left.
+	outside stage = iota
+	// asking waits for the job's own ways of yielding, and queued then for its service level.
+	asking
+	queued
+	working
+	stages
+)
 
 // NewThrottle returns a gate that keeps a job's pace and its troughs. The ways
 // of yielding that watch the traffic need the one from Cures.
@@ -106,7 +119,7 @@ func (t *Throttle) Enter(ctx context.Context, keys int) (Pass, error) {
 	if t.admission != nil {
 		seat, err = t.admission.enter(ctx, t.level, t.clock.Now())
 		t.mu.Lock()
-		t.count(-1, 1)
+		t.move(queued, working)
 		t.mu.Unlock()
 	}
 	began := t.clock.Now()
@@ -116,8 +129,7 @@ func (t *Throttle) Enter(ctx context.Context, keys int) (Pass, error) {
 		}
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.count(0, -1)
-		if t.running--; t.controller != nil {
+		if t.move(working, outside); t.controller != nil {
 			t.left = t.clock.Now()
 			t.controller.worked(keys, began, t.left)
 			t.bell.ring()
@@ -130,22 +142,21 @@ func (t *Throttle) Enter(ctx context.Context, keys int) (Pass, error) {
 	return Pass{keys, leave}, nil
 }
 
-// await returns the number of keys that may start. If they must still be
-// admitted, they go on counting as waiting.
+// await returns the number of keys that may start, and leaves them queued or working.
 func (t *Throttle) await(ctx context.Context, keys int) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.count(1, 0)
+	t.move(outside, asking)
 	asked := t.clock.Now()
 	now := asked
 	for until := t.holdUntil(now, keys); until > now; until = t.holdUntil(now, keys) {
 		if err := t.bell.wait(ctx, t.clock, &t.mu, until); err != nil {
-			t.count(-1, 0)
+			t.move(asking, outside)
 			return 0, err
 		}
 		now = t.clock.Now()
 	}
-	if t.running++; t.controller != nil {
+	if t.controller != nil {
 		keys = t.controller.allow(keys, now, &t.log)
 	}
 	if t.job.Pace > 0 && keys > 0 {
@@ -156,7 +167,9 @@ func (t *Throttle) await(ctx context.Context, keys int) (int, error) {
 		t.paced = now + time.Duration(min(float64(keys)/t.job.Pace*1e9, float64(never/1024)))
 	}
 	if t.admission == nil {
-		t.count(-1, 1)
+		t.move(asking, working)
+	} else {
+		t.move(asking, queued)
 	}
 	return keys, nil
 }
@@ -183,21 +196,22 @@ func (t *Throttle) holdUntil(now time.Duration, keys int) time.Duration {
 		return until
 	}
 	if t.controller != nil {
-		until = max(until, t.controller.holdUntil(t.running))
+		until = max(until, t.controller.holdUntil(t.at[queued]+t.at[working]))
 	}
 	return max(until, t.paced)
 }
 
-// count changes how much work is waiting and at work.
-func (t *Throttle) count(waiting, working int) {
+// move takes one piece of work to another stage.
+func (t *Throttle) move(from, to stage) {
 	now := t.clock.Now()
-	if t.waiting > 0 {
-		t.held += now - t.since
+	if t.at[asking]+t.at[queued] > 0 {
+		if t.held += now - t.since; t.at[working] == 0 {
+			t.still += now - t.since
+		}
 	}
-	if t.waiting > 0 && t.working == 0 {
-		t.still += now - t.since
-	}
-	t.since, t.waiting, t.working = now, t.waiting+waiting, t.working+working
+	t.at[from]--
+	t.at[to]++
+	t.since = now
 }
 
 // Held is the time during which some work was ready and was held back.
@@ -211,8 +225,8 @@ func (t *Throttle) Held() time.Duration {
 func (t *Throttle) observe(s *sample) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	// A worker that is between two batches is neither running nor waiting for a moment.
-	active := t.paused == "" && (t.running+t.waiting > 0 || s.finished < t.left+shortestRound)
+	// A worker that is between two batches is outside for a moment.
+	active := t.paused == "" && (t.at[asking]+t.at[queued]+t.at[working] > 0 || s.finished < t.left+shortestRound)
 	if t.controller.observe(s, active, &t.log) {
 		t.bell.ring()
 	}
