@@ -12,19 +12,19 @@ func (r *Recorder) Report(trial *results.Trial) {
 	for w, prefix := range map[Window]string{Baseline: results.LatencyBaseline, Measured: results.LatencyMeasured} {
 		start, end := r.Span(w)
 		r.totals[w].report(trial.Metrics, prefix+".", end-start)
-		trial.Latency[prefix] = r.totals[w].latency
+		trial.Latency[prefix] = r.totals[w].latency.Packed()
 		for i, a := range r.each[w] {
 			name := prefix + "." + r.plan.Transactions[i].Name
 			if a == nil {
 				a = newAccount()
 			} else if w == Measured {
-				trial.Latency[name] = a.latency
+				trial.Latency[name] = a.latency.Packed()
 			}
 			a.report(trial.Metrics, name+".", end-start)
 		}
 	}
 	if slow, ok := r.excessSlowRequests(); ok && (r.plan.Job != nil || r.plan.Analytics != nil) {
-		trial.Metrics[results.SlowRequests], trial.Latency[results.LatencyDrain] = slow, r.totals[Drain].latency
+		trial.Metrics[results.SlowRequests], trial.Latency[results.LatencyDrain] = slow, r.totals[Drain].latency.Packed()
 	}
 	var phases []results.Phase
 	for w, name := range []string{results.PhaseWarmup, results.PhaseBaseline, results.PhaseMeasured, results.PhaseDrain} {
