@@ -163,7 +163,7 @@ func (p *capacityPage) costs() advice {
 		}
 		a.Table.add(v, plain(shape(server)), plain(money(cost.Server, prices)), offload, plain(money(cost.Total(), prices)))
 	}
-	assume("Storage, I/O, replicas and the work of building a variant are not priced.")
+	assume("Storage, I/O and the work of building a variant are not priced; a replica counts as a second server.")
 	a.Text = []string{scaleOrOffload(priced)}
 	if unpriced := filter(p.Searched, func(v *variant) bool { return !slices.Contains(priced, v) }); len(unpriced) > 0 {
 		a.Text = append(a.Text, "Not priced, for want of hardware that holds: "+list(unpriced, nameOf)+".")
