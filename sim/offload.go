@@ -12,6 +12,7 @@ import (
 	"github.com/contend-lab/contend/offload"
 	"github.com/contend-lab/contend/scenarios"
 	"github.com/contend-lab/contend/workload"
+	"github.com/contend-lab/contend/workload/mysql"
 )
 
 func offloads(plan *scenarios.Plan) bool {
@@ -33,6 +34,7 @@ type offloadPath struct {
 	*offload.Pipeline
 	each   []*offload.Pipeline
 	folder *cache.Folder
+	plan   *scenarios.Plan
 }
 
 func startOffload(ctx context.Context, server containers.Server, config offload.Config) (*offloadPath, error) {
@@ -47,7 +49,7 @@ func startOffload(ctx context.Context, server containers.Server, config offload.
 		config.Plan = &jobless
 	}
 	config.Queries, config.Dir, config.Cores = config.Plan.WarehouseSQL(), folder.Path, server.Facts().LabCores
-	p := &offloadPath{folder: folder}
+	p := &offloadPath{folder: folder, plan: config.Plan}
 	for i, member := range members(server) {
 		own := config
 		own.Plan, own.Source, own.Target = config.Plan.OfShard(i), member.Direct(), member.Endpoint()
@@ -119,6 +121,12 @@ func (p *offloadPath) Run(ctx context.Context, gate workload.Gate, onPhase func(
 // attach has each pipeline follow, and write to, its server.
 func (p *offloadPath) attach(ctx context.Context, server containers.Server) error {
 	for i, member := range members(server) {
+		// The consumers join their resource group as they connect. The trial tells of any obstacle.
+		if mysql.UsesResourceGroups(p.plan) {
+			if _, err := mysql.ResourceGroups(ctx, member, p.plan); err != nil {
+				return err
+			}
+		}
 		if err := p.each[i].Attach(ctx, member.Direct(), member.Endpoint()); err != nil {
 			return err
 		}

@@ -21,16 +21,8 @@ import (
 // smallExpiry is points-expiry with 600 customers due, and short windows.
 func smallExpiry(t *testing.T, variant string, set ...string) *scenarios.Plan {
 	t.Helper()
-	scenario, err := scenarios.Open("points-expiry")
-	if err != nil {
-		t.Fatal(err)
-	}
-	set = append([]string{"params.customers=2000", "params.rate=100", "traffic.warmup=0s", "traffic.baseline=500ms", "snapshot.age=0s"}, set...)
-	plans, err := scenario.Plans([]string{variant}, scenarios.Choice{Set: set})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return plans[0]
+	small := []string{"params.customers=2000", "params.rate=100", "traffic.warmup=0s", "traffic.baseline=500ms", "snapshot.age=0s"}
+	return pointsExpiry(t, variant, append(small, set...)...)
 }
 
 // audited runs a trial that must pass its audit and give the metrics a value above zero.

@@ -26,9 +26,6 @@ func loweredLevels(plan *scenarios.Plan) (levels []*scenarios.Level) {
 	return levels
 }
 
-// Prioritize does nothing, and goes with its last caller.
-func (e *Env) Prioritize(*scenarios.Plan) *Env { return e }
-
 // joinGroup puts a new connection in its level's resource group, where the server has that group.
 func (c *conn) joinGroup(level *scenarios.Level) error {
 	if level == nil || level.Nice == 0 {
