@@ -182,8 +182,9 @@ func (c *conn) preparedFor(s *scenarios.Statement, args []scenarios.Value) (driv
 		return prepared, nil
 	}
 	if isDML(s) && c.env.prepared.Load() < maxPrepared {
-		var err error
-		if prepared, err = c.driver.Prepare(s.Tag() + strings.Join(s.Parts, "?")); err == nil {
+		// The driver gives a statement even with an error.
+		if made, err := c.driver.Prepare(s.Tag() + strings.Join(s.Parts, "?")); err == nil {
+			prepared = made
 			c.prepared++
 			c.env.prepared.Add(1)
 		} else if code := classify(err).Code; code != codeNotPreparable && code != codeTooManyPrepared {
