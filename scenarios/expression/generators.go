@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -152,17 +153,17 @@ func fill(random *rand.Rand, pattern string) string {
 	out := []byte(pattern)
 	// One draw, read as a fraction, yields eight symbols with no bias worth the name.
 	for group := range slices.Chunk(out, 8) {
-		fraction := random.Uint64() >> 5
+		fraction := random.Uint64() &^ 31
 		for i, c := range group {
+			var symbol uint64
 			switch c {
 			case '#':
-				fraction *= 10
-				group[i] = '0' + byte(fraction>>59)
+				symbol, fraction = bits.Mul64(fraction, 10)
+				group[i] = '0' + byte(symbol)
 			case '@':
-				fraction *= 26
-				group[i] = 'a' + byte(fraction>>59)
+				symbol, fraction = bits.Mul64(fraction, 26)
+				group[i] = 'a' + byte(symbol)
 			}
-			fraction &= 1<<59 - 1
 		}
 	}
 	// Nothing else holds the bytes.
