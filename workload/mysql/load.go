@@ -138,12 +138,15 @@ func (l *loader) fill(ctx context.Context, c *conn, tables []*target) error {
 	if err := share(ctx, int(streams), len(stretches), l.open, func(c *conn, i int) error { return l.stream(c, stretches[i]) }); err != nil {
 		return err
 	}
-	for _, rebuild := range rebuilds {
-		if err := c.command(rebuild); err != nil {
-			return err
+	// Half of a rebuild runs on one core, so several go at once.
+	return share(ctx, int(streams)/2, len(rebuilds), l.open, func(c *conn, i int) error {
+		for {
+			// Tables that a foreign key joins lock each other, and one may be a deadlock's victim.
+			if err := c.command(rebuilds[i]); err == nil || classify(err).Code != codeDeadlock {
+				return err
+			}
 		}
-	}
-	return nil
+	})
 }
 
 // deferIndexes drops a large table's plain secondary indexes, and returns the

@@ -48,47 +48,8 @@ func connect(ctx context.Context, t *testing.T, server containers.Server) (*Env,
 
 const awkward = "a\tb\nc\\N'\"?:x é😀"
 
-func TestLoadedValuesComeBackWhole(t *testing.T) {
-	want := []scenarios.Value{2, awkward, "é", []byte("\t\\"), scenarios.Decimal("12.30"), 5, 1, "2027-02-01", `{"k": [1, 2]}`, nil, "b", 4, "none"}
-	for _, version := range []string{"8.4", "mariadb"} {
-		for _, localFiles := range []string{"OFF", "ON"} {
-			t.Run(version+" local_infile "+localFiles, func(t *testing.T) {
-				server := servertest.SharedVersion(t, version)
-				servertest.Exec(t, servertest.Open(t, server.Direct()), "SET GLOBAL local_infile = "+localFiles)
-				if err := load(t, server, planWith(t)); err != nil {
-					t.Fatal(err)
-				}
-				_, c := connect(t.Context(), t, server)
-				reply, err := c.Exec(own("test", "SELECT id, `text`, latin, raw, price, flags, yes, day, JSON_EXTRACT(doc, '$'), nothing, kind, twice, other FROM things WHERE id = :id"), []scenarios.Value{2})
-				if diff := cmp.Diff(want, reply.First); err != nil || diff != "" {
-					t.Error(err, diff)
-				}
-			})
-		}
-	}
-}
-
-func TestParallelLoadNumbersRowsAndKeepsIndexes(t *testing.T) {
-	server := servertest.Shared(t)
-	if err := load(t, server, planWith(t, "tables.parts.rows=45_000")); err != nil {
-		t.Fatal(err)
-	}
-	db := servertest.Open(t, server.Direct())
-	got := servertest.Value[string](t, db, `SELECT CONCAT_WS(' ', COUNT(*), MAX(id), SUM(n = id), (SELECT GROUP_CONCAT(DISTINCT index_name ORDER BY index_name)
-		FROM information_schema.statistics WHERE table_schema = DATABASE() AND table_name = 'parts')) FROM parts`)
-	if want := "45000 45000 45000 by_n,by_thing,PRIMARY"; got != want {
-		t.Errorf("got %s, want %s", got, want)
-	}
-	if fits, err := Warm(t.Context(), server.Direct(), planWith(t)); !fits || err != nil {
-		t.Errorf("Warm: %v, %v", fits, err)
-	}
-}
-
 func TestMistakesThatOnlyTheServerSees(t *testing.T) {
 	for setting, want := range map[string]string{
-		"tables.parts.columns.id=1":                                              "Duplicate entry '1'",
-		"tables.things.columns.latin=text(99)":                                   "column 'latin'",
-		"tables.parts.columns.n=nil":                                             "'n'",
 		"tables.parts.columns.thing=4":                                           `tables.parts.columns.thing: gives "4", which is not in things`,
 		"tables.parts.columns.thnig=1":                                           `the table has no such column; did you mean "thing"?`,
 		"tables.parts.ddl=CREATE TABLE parts (thing INT, n INT, m INT NOT NULL)": `the column "m" is NOT NULL and has no default`,

@@ -15,6 +15,16 @@ type target struct {
 	// that the scenario left out: it gets the row's number, because the server
 	// would leave gaps and number parallel streams by chance.
 	fields []field
+	// verbatim means that every column takes UTF-8 bytes as they are.
+	verbatim bool
+}
+
+// charset is the one in which rows travel. Bytes that need no decoding cost the server a tenth less.
+func (t *target) charset() string {
+	if t.verbatim {
+		return "binary"
+	}
+	return "utf8mb4"
 }
 
 type field struct {
@@ -40,8 +50,8 @@ func newField(name, dataType string) field {
 
 // describe matches the scenario's columns with the table's.
 func (c *conn) describe(plan *scenarios.Plan, table *scenarios.Table) (*target, error) {
-	const name, dataType, extra, required = 0, 1, 2, 3
-	columns, err := c.texts(`SELECT column_name, data_type, extra, is_nullable = 'NO' AND column_default IS NULL
+	const name, dataType, extra, required, charset = 0, 1, 2, 3, 4
+	columns, err := c.texts(`SELECT column_name, data_type, extra, is_nullable = 'NO' AND column_default IS NULL, COALESCE(character_set_name, 'utf8mb4')
 		FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = :table ORDER BY ordinal_position`, table.Name)
 	if err != nil {
 		return nil, err
@@ -54,14 +64,17 @@ func (c *conn) describe(plan *scenarios.Plan, table *scenarios.Table) (*target, 
 		names = append(names, column[name])
 	}
 	path := []string{"tables", table.Name, "columns"}
-	t := &target{Table: table}
+	t := &target{Table: table, verbatim: true}
 	given := make([]bool, len(columns))
 	for _, wanted := range table.Columns {
 		i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, wanted) })
 		if i < 0 {
 			return nil, plan.Errorf(append(path, wanted), "the table has no such column; %s", document.Suggest(wanted, names))
 		}
-		t.fields, given[i] = append(t.fields, newField(wanted, columns[i][dataType])), true
+		f := newField(wanted, columns[i][dataType])
+		t.fields, given[i] = append(t.fields, f), true
+		// MySQL makes no JSON of bytes.
+		t.verbatim = t.verbatim && f.convert == "" && columns[i][charset] == "utf8mb4" && columns[i][dataType] != "json"
 	}
 	for i, column := range columns {
 		switch {

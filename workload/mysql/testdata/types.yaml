@@ -14,7 +14,7 @@ tables:
     ddl: |
       CREATE TABLE things (id INT PRIMARY KEY, `text` VARCHAR(40), latin CHAR(2) CHARACTER SET latin1, raw VARBINARY(9),
         price DECIMAL(6, 2), flags BIT(3), yes BOOL, day DATE, doc JSON, nothing INT, kind ENUM('a', 'b'),
-        twice INT AS (id * 2), other CHAR(4) NOT NULL DEFAULT 'none')
+        twice INT AS (id * 2), other CHAR(4) NOT NULL DEFAULT 'none', KEY by_day (day))
     rows: 3
     columns:
       id: row
@@ -28,6 +28,13 @@ tables:
       doc: "toJSON({k: 1..row})"
       nothing: null
       kind: "'b'"
+  # Its rows travel as bytes, and take more than one INSERT.
+  déjà:
+    ddl: |
+      CREATE TABLE `déjà` (id INT PRIMARY KEY, `größe` VARCHAR(40), two CHAR(2), blank TEXT, price DECIMAL(6, 2), half DOUBLE,
+        moment DATETIME, kind ENUM('e', 'é') COLLATE utf8mb4_bin, nothing DATE)
+    rows: 500
+    columns: {id: row, größe: awkward, two: "'😀😀'", blank: "''", price: 12.3004, half: 0.5, moment: "'2027-02-01 10:00:00'", kind: "'é'", nothing: null}
 traffic:
   rate: 1
   transactions:
