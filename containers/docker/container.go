@@ -111,6 +111,11 @@ func (l *launcher) request(spec owned.Spec, command []string, unenforced *[]stri
 		host.AutoRemove = true
 		host.Mounts = []mount.Mount{{Type: mount.TypeBind, Source: spec.Folder, Target: spec.Alias}}
 		*unenforced = l.limit(spec, &host.Resources)
+		if spec.Confined {
+			// As root, MySQL lowers a thread's priority even without this, but cannot
+			// raise it again, and hands that thread to a later connection.
+			host.CapAdd = []string{"SYS_NICE"}
+		}
 		// A published port costs a proxy's hop, so it is the last resort.
 		switch {
 		case published:
