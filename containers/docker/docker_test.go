@@ -10,6 +10,7 @@ import (
 
 	"github.com/contend-lab/contend/containers"
 	"github.com/contend-lab/contend/containers/internal/ownedtest"
+	"github.com/contend-lab/contend/containers/replica"
 	"github.com/contend-lab/contend/containers/servertest"
 )
 
@@ -36,6 +37,23 @@ func TestDocker(t *testing.T) {
 
 	t.Run("restores", func(t *testing.T) { ownedtest.Restores(t, backend(t, false)) })
 	t.Run("shapes act", func(t *testing.T) { ownedtest.Shapes(t, backend(t, false)) })
+
+	t.Run("a replica reaches its source", func(t *testing.T) {
+		b, shape := backend(t, false), containers.Shape{Source: true}
+		source := ownedtest.Start(t, b, shape, containers.Dataset{})
+		r, err := replica.Start(t.Context(), b, source, shape, containers.Dataset{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer r.Close()
+		servertest.Exec(t, servertest.Open(t, source.Direct()), "CREATE TABLE t (n INT PRIMARY KEY)", "INSERT INTO t VALUES (7)")
+		if err := r.CatchUp(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		if got := servertest.Value[int](t, servertest.Open(t, r.Direct()), "SELECT n FROM t"); got != 7 {
+			t.Errorf("the replica holds %d, want 7", got)
+		}
+	})
 
 	t.Run("an engine in a virtual machine is reached on a loopback port", func(t *testing.T) {
 		server := ownedtest.Start(t, backend(t, true), containers.Shape{}, containers.Dataset{})

@@ -27,7 +27,8 @@ func Start(ctx context.Context, backend containers.Backend, source containers.Se
 	if source.Facts().Port == 0 {
 		return nil, containers.ShapeError{Reason: "a replica needs two servers that contend starts on this machine's own kernel; leave out --dsn, or use --backend local"}
 	}
-	shape.Source, shape.Beside, shape.Settings = false, true, maps.Clone(shape.Settings)
+	// Source stays set: a container without a port has no network, and could not reach its source.
+	shape.Source, shape.Beside, shape.Settings = true, true, maps.Clone(shape.Settings)
 	if shape.Settings == nil {
 		shape.Settings = map[string]string{}
 	}
