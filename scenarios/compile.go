@@ -12,14 +12,15 @@ import (
 
 // Compile checks a Spec and makes its plan.
 func Compile(spec Spec) (*Plan, error) {
-	return compile(spec, &document.Node{Place: document.Place{File: spec.Name}})
+	return compile(spec, &document.Node{Place: document.Place{File: spec.Name}}, new(expression.Cache))
 }
 
 // compiler keeps the first mistake and carries on, so that its methods need
 // not check one another.
 type compiler struct {
-	plan *Plan
-	err  error
+	plan        *Plan
+	expressions *expression.Cache
+	err         error
 	// buffered holds the distinct writes that are marked `behind`.
 	buffered []*Behind
 }
@@ -44,9 +45,9 @@ func constantsOf(params Named[Param]) map[string]expression.Constant {
 	return constants
 }
 
-func compile(spec Spec, source *document.Node) (*Plan, error) {
+func compile(spec Spec, source *document.Node, expressions *expression.Cache) (*Plan, error) {
 	p := &Plan{Spec: spec, source: source, constants: constantsOf(spec.Params)}
-	c := &compiler{plan: p}
+	c := &compiler{plan: p, expressions: expressions}
 	for _, name := range spec.Params.Names() {
 		c.variable([]string{"params", name}, name)
 	}
@@ -128,7 +129,7 @@ func (c *compiler) query(label string, path []string, sql string) *Statement {
 // formula returns an expression even after a mistake. Its path names its random
 // stream, so that changing one expression leaves the values of the others alone.
 func (c *compiler) formula(path []string, f Formula) *expression.Expression {
-	e, err := expression.Compile(string(f), expression.NewStream(strings.Join(path, ".")))
+	e, err := c.expressions.Compile(string(f), expression.NewStream(strings.Join(path, ".")))
 	if err != nil {
 		c.fail(path, "%v", err)
 		return &expression.Expression{}

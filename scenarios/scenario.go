@@ -17,6 +17,8 @@ import (
 // Scenario is a parsed file, before a variant is chosen.
 type Scenario struct {
 	root *document.Node
+	// expressions are shared by all its plans.
+	expressions expression.Cache
 }
 
 // The keys that choose among plans and are no part of one.
@@ -58,7 +60,7 @@ func Parse(file string, data []byte) (*Scenario, error) {
 			return nil, err
 		}
 	}
-	return &Scenario{root}, nil
+	return &Scenario{root: root}, nil
 }
 
 func specKeys() []string {
@@ -189,11 +191,11 @@ func (s *Scenario) Plan(variant string, choice Choice) (*Plan, error) {
 	if tree, err = overrides.apply(tree, false); err != nil {
 		return nil, err
 	}
-	spec, err := decodeSpec(tree)
+	spec, err := decodeSpec(tree, &s.expressions)
 	if err != nil {
 		return nil, err
 	}
-	plan, err := compile(spec, tree)
+	plan, err := compile(spec, tree, &s.expressions)
 	if err != nil {
 		return nil, err
 	}
@@ -268,7 +270,7 @@ func withVariant(tree, variants *document.Node, chain []string) (*document.Node,
 }
 
 // decodeSpec reads the params first, because any number may be an expression of them.
-func decodeSpec(tree *document.Node) (Spec, error) {
+func decodeSpec(tree *document.Node, expressions *expression.Cache) (Spec, error) {
 	var params Named[Param]
 	if n := tree.Get("params"); n != nil && n.Kind != document.Null {
 		if err := params.DecodeNode(document.Decoder{}, n); err != nil {
@@ -277,7 +279,7 @@ func decodeSpec(tree *document.Node) (Spec, error) {
 	}
 	scope := expression.NewScope(0, constantsOf(params))
 	decoder := document.Decoder{Number: func(text string) (float64, error) {
-		e, err := expression.Compile(text, 0)
+		e, err := expressions.Compile(text, 0)
 		if err != nil {
 			return 0, err
 		}

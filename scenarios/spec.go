@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/contend-lab/contend/scenarios/document"
+	"github.com/contend-lab/contend/scenarios/expression"
 )
 
 // Format is the version of the scenario format that this build reads.
@@ -40,7 +41,7 @@ func (s *Spec) UnmarshalJSON(data []byte) error {
 	if err != nil {
 		return err
 	}
-	*s, err = decodeSpec(root)
+	*s, err = decodeSpec(root, new(expression.Cache))
 	return err
 }
 
