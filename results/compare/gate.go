@@ -171,6 +171,9 @@ func (j judge) findings(rules []Rule) []Finding {
 	base.Name = "audit of the base"
 	if j.Base.AuditsPassed() && len(j.Candidate.ValidTrials()) > 0 && !j.Candidate.AuditsPassed() && !j.Candidate.AuditFailed() {
 		candidate.Outcome, candidate.Reason = results.Inconclusive, "the base was audited and the candidate was not"
+	} else if j.Candidate.AuditsPassed() && checksInvariants(j.Base) && !checksInvariants(j.Candidate) {
+		// An audit of nothing passes. Other invariants than the base's may be right, and show among the differences.
+		candidate.Outcome, candidate.Reason = results.Inconclusive, "the base checks invariants and the candidate checks none"
 	}
 	findings := []Finding{{Check: candidate}}
 	if base.Outcome != results.Pass {
@@ -201,6 +204,10 @@ func (j judge) findings(rules []Rule) []Finding {
 			"%s of the requests were shed, against %s in the base, and the gated metrics leave them out", percent(j.Candidate), percent(j.Base))))
 	}
 	return findings
+}
+
+func checksInvariants(v *results.Variant) bool {
+	return slices.ContainsFunc(v.ValidTrials(), func(t results.Trial) bool { return len(t.Invariants) > 0 })
 }
 
 func (j judge) finding(name string, outcome results.Outcome, reason string) Finding {

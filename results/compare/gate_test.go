@@ -195,3 +195,17 @@ func TestLatencyBoughtByOneTrialOfSheddingDoesNotPass(t *testing.T) {
 	r = paired(side(10, 0, 0, 1), side(5, 0, 1, 0))
 	expect(t, gate(t, r, r), results.Pass, "")
 }
+
+func TestACandidateThatDropsEveryInvariantDoesNotPass(t *testing.T) {
+	same := columns{p99: {10, 10, 10}}
+	r := paired(same, same)
+	check := func(v results.Variant, invariant string) {
+		for i := range v.Trials {
+			v.Trials[i].Invariants = []results.Invariant{{Name: invariant}}
+		}
+	}
+	check(r.Variants[0], "none-left")
+	expect(t, gate(t, r, r), results.Inconclusive, "the candidate checks none")
+	check(r.Variants[1], "renamed")
+	expect(t, gate(t, r, r), results.Pass, "")
+}
