@@ -263,6 +263,24 @@ func TestHardwareIsSearchedWithoutItsScaleAndPricedWithItsReplica(t *testing.T) 
 	}
 }
 
+func TestEveryShardsReplicaIsPricedAndLendsItNoCores(t *testing.T) {
+	for hardware, want := range map[string][2]int{scenarios.HardwareEach: {3, 6}, "shared": {1, 2}} {
+		plan := newSearch(t, new(server), inline, "job.find_on=replica").Plans[0]
+		plan.Spec.Shards = &scenarios.ShardsSpec{Count: 3, Hardware: hardware}
+		if got := [2]int{primaries(plan), machines(plan)}; got != want {
+			t.Errorf("%s: got %v primaries and machines, want %v", hardware, got, want)
+		}
+	}
+}
+
+func TestABoundOnWorkThatMovedDoesNotBlameTheServer(t *testing.T) {
+	for bound, want := range map[string]results.Resource{"db.cpu_seconds": results.ResourceCPU, "olap.cpu_seconds": results.ResourceUnclear} {
+		if got := (symptoms{}).cause([]string{bound}); got.Resource != want {
+			t.Errorf("%s: got %+v", bound, got)
+		}
+	}
+}
+
 func TestAFloorInTheSLOIsRefused(t *testing.T) {
 	if err := Check(newSearch(t, new(server), inline, "slo.traffic.per_second=400").Plans[0]); err == nil || !strings.Contains(err.Error(), "floor") {
 		t.Errorf("got %v", err)

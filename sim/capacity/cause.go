@@ -39,7 +39,10 @@ func (s symptoms) cause(bounds []string) results.Cause {
 		return because(results.ResourceDeadline, "the job took %s while the traffic kept its bounds", results.UnitSeconds.Format(s.m["job.seconds"]))
 	}
 	if !slices.ContainsFunc(bounds, func(metric string) bool { return strings.Contains(metric, "traffic.") }) {
-		// The SLO rations a resource itself.
+		// The SLO rations a resource itself, which need not be the server's.
+		if group, _, _ := strings.Cut(bounds[0], "."); slices.Contains([]string{"olap", "snapshot", "lab", "replica"}, group) {
+			return because(results.ResourceUnclear, "the SLO bounds %s, which is not the server's", results.Describe(bounds[0]).Label)
+		}
 		for word, resource := range map[string]results.Resource{"cpu": results.ResourceCPU, "disk": results.ResourceDisk, "lock": results.ResourceLocks} {
 			if strings.Contains(bounds[0], word) {
 				return because(resource, "the SLO bounds %s itself", results.Describe(bounds[0]).Label)

@@ -123,15 +123,20 @@ func fixesBufferPool(plan *scenarios.Plan) bool {
 	})
 }
 
-// machines is how many servers of the stated size a plan needs.
-func machines(plan *scenarios.Plan) int {
-	switch shards := plan.Spec.Shards; {
-	case shards != nil && shards.Hardware == scenarios.HardwareEach:
+// primaries is how many servers of the stated size take the traffic.
+func primaries(plan *scenarios.Plan) int {
+	if shards := plan.Spec.Shards; shards != nil && shards.Hardware == scenarios.HardwareEach {
 		return shards.Count
-	case plan.HasReplica():
-		return 2
 	}
 	return 1
+}
+
+// machines is how many of them a plan needs, with their replicas.
+func machines(plan *scenarios.Plan) int {
+	if plan.HasReplica() {
+		return 2 * primaries(plan)
+	}
+	return primaries(plan)
 }
 
 // snapshotsAMonth is one a day.
