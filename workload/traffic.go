@@ -73,7 +73,7 @@ func NewTraffic(ctx context.Context, env Env, plan *scenarios.Plan, round int) (
 	}
 	for _, p := range t.pools {
 		for range plan.Spec.Traffic.Connections {
-			s, err := newSession(t.running, env, plan, t.seed)
+			s, err := newSession(atLevel(t.running, p.level), env, plan, t.seed)
 			if err != nil {
 				t.Close()
 				return nil, err
