@@ -126,12 +126,9 @@ func (y *Yardstick) quietShare(t Trial) float64 {
 	return y.slow(t, LatencyBaseline) / max(t.Metrics[LatencyBaseline+".offered"], 1)
 }
 
-// slow counts a window's requests that were lost or over the threshold. The
-// histogram gives only their share, since a prediction's holds an excerpt. It has the
-// unfinished ones with their long waits, and does not tell which of the others failed.
+// slow counts a window's requests that were lost or over the threshold. The histogram has
+// the unfinished ones with their long waits; one that failed and was late too counts twice.
 func (y *Yardstick) slow(t Trial, window string) float64 {
-	h, offered, shed := t.Latency[window], t.Metrics[window+".offered"], t.Metrics[window+".shed"]
-	late := (offered - shed) * float64(h.CountAbove(y.Threshold)) / float64(max(h.Count(), 1))
-	failed, _ := t.Metrics.Sum(window+".failed", window+".unknown")
-	return min(late+shed+failed, offered)
+	lost, _ := t.Metrics.Sum(window+".shed", window+".failed", window+".unknown")
+	return min(float64(t.Latency[window].CountAbove(y.Threshold))+lost, t.Metrics[window+".offered"])
 }

@@ -58,8 +58,6 @@ func TestAYardstickCountsAllVariantsAlike(t *testing.T) {
 		"lost requests are slow": {
 			[]Trial{with(served(calm, job), "traffic.failed", 7)},
 			[]Trial{with(with(served(calm, window{900, ms, 0}), "traffic.shed", 100), "traffic.offered", 1000)}, [2]float64{47, 90}},
-		"an excerpt stands for the whole": {
-			[]Trial{served(calm, job)}, []Trial{with(served(calm, job), "traffic.offered", 5000)}, [2]float64{40, 200}},
 	} {
 		variants := []*Variant{{Trials: c.first}, {Trials: c.second}}
 		y := NewYardstick(variants...)
