@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/contend-lab/contend/containers/internal/variables"
+	"github.com/contend-lab/contend/containers/sqlrows"
 )
 
 // glanceGap is the mean time between looks at the process list.
@@ -134,24 +135,15 @@ type statementID struct{ thread, event uint64 }
 
 // running returns how many seconds each statement in progress has taken so far.
 func (l *load) running(ctx context.Context, condition string) (map[statementID]float64, error) {
-	rows, err := l.conn.QueryContext(ctx, l.runningQuery+condition)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
 	running := map[statementID]float64{}
-	for rows.Next() {
-		var id statementID
-		var elapsed float64
-		if err := rows.Scan(&id.thread, &id.event, &elapsed); err != nil {
-			return nil, err
-		}
+	var id statementID
+	var elapsed float64
+	return running, sqlrows.Each(ctx, l.conn, l.runningQuery+condition, nil, []any{&id.thread, &id.event, &elapsed}, func() {
 		// A statement that started as it was read has a negative time, which wraps to 213 days.
 		if elapsed < 1e7 {
 			running[id] = elapsed
 		}
-	}
-	return running, rows.Err()
+	})
 }
 
 // glance counts the active sessions, and takes that for the time since the last glance.

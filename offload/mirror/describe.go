@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/contend-lab/contend/containers/sqlrows"
 )
 
 var (
@@ -25,18 +27,11 @@ type Needs interface {
 
 // describe returns the needed tables, each with its key and needed columns.
 func describe(ctx context.Context, db *sql.DB, needs Needs) ([]Table, error) {
-	rows, err := db.QueryContext(ctx, tablesSQL)
-	if err != nil {
-		return nil, fmt.Errorf("list the tables: %w", err)
-	}
-	defer rows.Close()
 	var tables []Table
-	for rows.Next() {
-		var t Table
-		var cascades, view bool
-		if err := rows.Scan(&t.Name, &cascades, &t.triggers, &view); err != nil {
-			return nil, err
-		}
+	var name string
+	var cascades, triggers, view bool
+	err := sqlrows.Each(ctx, db, tablesSQL, nil, []any{&name, &cascades, &triggers, &view}, func() {
+		t := Table{Name: name, triggers: triggers}
 		switch {
 		case view:
 			t.untracked = "it is a view"
@@ -47,9 +42,9 @@ func describe(ctx context.Context, db *sql.DB, needs Needs) ([]Table, error) {
 		if needs.Table(t.Name) {
 			tables = append(tables, t)
 		}
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list the tables: %w", err)
 	}
 	for i := range tables {
 		if err := tables[i].describeColumns(ctx, db, needs); err != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/contend-lab/contend/containers/sqlrows"
 	"github.com/contend-lab/contend/results/deadlock"
 )
 
@@ -126,21 +127,12 @@ func (s *schemaSource) waits(ctx context.Context) ([]wait, error) {
 }
 
 func (s *schemaSource) rows(ctx context.Context) ([]waitRow, error) {
-	rows, err := s.db.QueryContext(ctx, waitsQuery)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
 	var all []waitRow
-	for rows.Next() {
-		var r waitRow
-		if err := rows.Scan(&r.wanted, &r.obstacle, &r.transaction, &r.connection, &r.statement,
-			&r.blockingThread, &r.blockingConnection, &r.blockingStatement, &r.blockingEvent); err != nil {
-			return nil, err
-		}
-		all = append(all, r)
-	}
-	return all, rows.Err()
+	var r waitRow
+	targets := []any{&r.wanted, &r.obstacle, &r.transaction, &r.connection, &r.statement,
+		&r.blockingThread, &r.blockingConnection, &r.blockingStatement, &r.blockingEvent}
+	err := sqlrows.Each(ctx, s.db, waitsQuery, nil, targets, func() { all = append(all, r) })
+	return all, err
 }
 
 // pageOf reads a record lock's id, which ends in "space:page:record:address".
@@ -238,18 +230,8 @@ func (s *schemaSource) dedication(ctx context.Context, thread int64) (string, er
 }
 
 func (s *schemaSource) texts(ctx context.Context, query string, args ...any) ([]string, error) {
-	rows, err := s.db.QueryContext(ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
 	var texts []string
-	for rows.Next() {
-		var text string
-		if err := rows.Scan(&text); err != nil {
-			return nil, err
-		}
-		texts = append(texts, text)
-	}
-	return texts, rows.Err()
+	var text string
+	err := sqlrows.Each(ctx, s.db, query, args, []any{&text}, func() { texts = append(texts, text) })
+	return texts, err
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/contend-lab/contend/containers/sqlrows"
 	"github.com/contend-lab/contend/results/deadlock"
 )
 
@@ -67,27 +68,21 @@ func (s *tablesSource) waits(ctx context.Context) ([]wait, error) {
 		connection, blockingConnection   int64
 		place
 	}
-	rows, err := s.db.QueryContext(ctx, `
+	const query = `
 		SELECT t.trx_id, COALESCE(t.trx_query, ''), t.trx_mysql_thread_id,
 			COALESCE(w.requested_lock_id, ''), COALESCE(w.blocking_lock_id, ''), COALESCE(w.blocking_trx_id, ''),
 			COALESCE(b.trx_mysql_thread_id, 0), COALESCE(l.lock_table, ''), COALESCE(l.lock_index, '')
 		FROM information_schema.INNODB_TRX t
 		LEFT JOIN information_schema.INNODB_LOCK_WAITS w ON w.requested_lock_id = t.trx_requested_lock_id
 		LEFT JOIN information_schema.INNODB_LOCKS l ON l.lock_id = w.requested_lock_id
-		LEFT JOIN information_schema.INNODB_TRX b ON b.trx_id = w.blocking_trx_id`)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
+		LEFT JOIN information_schema.INNODB_TRX b ON b.trx_id = w.blocking_trx_id`
 	var waiting []row
 	var edges []edge
 	seen := map[string][]string{}
-	for rows.Next() {
-		var r row
-		var e edge
-		if err := rows.Scan(&r.transaction, &r.statement, &r.connection, &e.wanted, &e.obstacle, &r.blocking, &r.blockingConnection, &r.table, &r.index); err != nil {
-			return nil, err
-		}
+	var r row
+	var e edge
+	targets := []any{&r.transaction, &r.statement, &r.connection, &e.wanted, &e.obstacle, &r.blocking, &r.blockingConnection, &r.table, &r.index}
+	err := sqlrows.Each(ctx, s.db, query, nil, targets, func() {
 		const remembered = 8
 		known := s.seen[r.transaction]
 		if r.statement != "" && len(known) < remembered && (len(known) == 0 || known[len(known)-1] != r.statement) {
@@ -97,6 +92,9 @@ func (s *tablesSource) waits(ctx context.Context) ([]wait, error) {
 		if e.wanted != "" {
 			waiting, edges = append(waiting, r), append(edges, e)
 		}
+	})
+	if err != nil {
+		return nil, err
 	}
 	s.seen = seen
 	var waits []wait
@@ -107,5 +105,5 @@ func (s *tablesSource) waits(ctx context.Context) ([]wait, error) {
 			waits = append(waits, wait{name(r.statement, r.connection), s.names.holder(seen[r.blocking], r.table, r.blockingConnection), r.place, share})
 		}
 	}
-	return waits, rows.Err()
+	return waits, nil
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/contend-lab/contend/containers/sqlrows"
 	"github.com/contend-lab/contend/scenarios/draft"
 	"github.com/contend-lab/contend/workload/mysql"
 )
@@ -24,12 +25,12 @@ func (s *surveyor) readStatistics(ctx context.Context) error {
 	var table, column string
 	var cardinality float64
 	columns, distinct := map[string][]string{}, map[[2]string]float64{}
-	err := s.each(ctx, `SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = ? ORDER BY ordinal_position`,
+	err := sqlrows.Each(ctx, s.conn, `SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = ? ORDER BY ordinal_position`,
 		[]any{s.source.Name}, []any{&table, &column}, func() { columns[table] = append(columns[table], column) })
 	if err != nil {
 		return err
 	}
-	err = s.each(ctx, `SELECT table_name, column_name, cardinality FROM information_schema.statistics
+	err = sqlrows.Each(ctx, s.conn, `SELECT table_name, column_name, cardinality FROM information_schema.statistics
 		WHERE table_schema = ? AND seq_in_index = 1 AND column_name IS NOT NULL AND cardinality > 0`,
 		[]any{s.source.Name}, []any{&table, &column, &cardinality}, func() { distinct[[2]string{table, column}] = cardinality })
 	if err != nil {

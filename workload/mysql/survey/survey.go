@@ -15,6 +15,7 @@ import (
 	mysqldriver "github.com/go-sql-driver/mysql"
 
 	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/containers/sqlrows"
 	"github.com/contend-lab/contend/scenarios/document"
 	"github.com/contend-lab/contend/scenarios/draft"
 	"github.com/contend-lab/contend/workload/mysql"
@@ -55,22 +56,6 @@ func Read(ctx context.Context, endpoint containers.Endpoint, database string) (*
 	return s.source, nil
 }
 
-// each runs a query, and calls use after scanning each row into the targets.
-func (s *surveyor) each(ctx context.Context, query string, args, targets []any, use func()) error {
-	rows, err := s.conn.QueryContext(ctx, query, args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := rows.Scan(targets...); err != nil {
-			return err
-		}
-		use()
-	}
-	return rows.Err()
-}
-
 // optional turns the server's refusal into a note on what it costs. The server's
 // own words are left out, as they name the account and its host.
 func (s *surveyor) optional(err error, cost string) error {
@@ -108,7 +93,7 @@ func (s *surveyor) begin(ctx context.Context) error {
 func (s *surveyor) checkDatabase(ctx context.Context) error {
 	var name string
 	var known []string
-	err := s.each(ctx, `SELECT schema_name FROM information_schema.schemata
+	err := sqlrows.Each(ctx, s.conn, `SELECT schema_name FROM information_schema.schemata
 		WHERE schema_name NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema') ORDER BY 1`,
 		nil, []any{&name}, func() { known = append(known, name) })
 	switch place := (document.Place{File: "--dsn"}); {
@@ -130,7 +115,7 @@ func (s *surveyor) qualified(table string) string {
 func (s *surveyor) readTables(ctx context.Context) error {
 	var next draft.Table
 	var listed []draft.Table
-	err := s.each(ctx, `SELECT table_name, COALESCE(table_rows, 0), COALESCE((data_length + index_length) DIV GREATEST(table_rows, 1000), 0)
+	err := sqlrows.Each(ctx, s.conn, `SELECT table_name, COALESCE(table_rows, 0), COALESCE((data_length + index_length) DIV GREATEST(table_rows, 1000), 0)
 		FROM information_schema.tables WHERE table_schema = ? AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') AND table_name <> ? ORDER BY 1`,
 		[]any{s.source.Name, containers.MarkTable}, []any{&next.Name, &next.Rows, &next.RowBytes}, func() { listed = append(listed, next) })
 	if err != nil {
@@ -158,8 +143,8 @@ func (s *surveyor) readPrograms(ctx context.Context) error {
 	var name string
 	database := []any{s.source.Name}
 	return errors.Join(
-		s.each(ctx, "SELECT routine_name FROM information_schema.routines WHERE routine_schema = ?", database, []any{&name},
+		sqlrows.Each(ctx, s.conn, "SELECT routine_name FROM information_schema.routines WHERE routine_schema = ?", database, []any{&name},
 			func() { s.source.Routines = append(s.source.Routines, name) }),
-		s.each(ctx, "SELECT trigger_name FROM information_schema.triggers WHERE trigger_schema = ? LIMIT 1", database, []any{&name},
+		sqlrows.Each(ctx, s.conn, "SELECT trigger_name FROM information_schema.triggers WHERE trigger_schema = ? LIMIT 1", database, []any{&name},
 			func() { s.source.Notes = append(s.source.Notes, draft.TriggersNote) }))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/contend-lab/contend/containers/sqlrows"
 	"github.com/contend-lab/contend/scenarios/draft"
 	"github.com/contend-lab/contend/workload/mysql"
 )
@@ -29,7 +30,7 @@ func (s *surveyor) readTraffic(ctx context.Context) error {
 	const cost = "Without SELECT on performance_schema the application's statements are unknown"
 	var next draft.Statement
 	for _, query := range []string{digestsQuery, preparedQuery} {
-		err := s.each(ctx, query, []any{s.source.Name, mysql.QuoteName(s.source.Name)},
+		err := sqlrows.Each(ctx, s.conn, query, []any{s.source.Name, mysql.QuoteName(s.source.Name)},
 			[]any{&next.Text, &next.Count, &next.Sent, &next.Examined, &next.Affected}, func() {
 				next.Own = strings.Contains(next.Text, sampleName)
 				s.source.Statements = append(s.source.Statements, next)
@@ -47,13 +48,13 @@ func (s *surveyor) readTraffic(ctx context.Context) error {
 	var fetched, inserted, updated, deleted, allRead, value float64
 	status := map[string]float64{}
 	err := errors.Join(
-		s.each(ctx, countersQuery, nil, []any{&database, &name, &fetched, &inserted, &updated, &deleted}, func() {
+		sqlrows.Each(ctx, s.conn, countersQuery, nil, []any{&database, &name, &fetched, &inserted, &updated, &deleted}, func() {
 			allRead += max(0, fetched-updated-deleted)
 			if t := tables[name]; t != nil && database == s.source.Name {
 				t.Touched = map[draft.Verb]float64{draft.Select: fetched, draft.Insert: inserted, draft.Update: updated, draft.Delete: deleted}
 			}
 		}),
-		s.each(ctx, "SHOW GLOBAL STATUS WHERE variable_name IN ('Uptime', 'Com_select', 'Com_stmt_execute')", nil, []any{&name, &value},
+		sqlrows.Each(ctx, s.conn, "SHOW GLOBAL STATUS WHERE variable_name IN ('Uptime', 'Com_select', 'Com_stmt_execute')", nil, []any{&name, &value},
 			func() { status[name] = value }))
 	s.source.Seconds, s.source.Prepared, s.source.RowsPerRead = status["Uptime"], status["Com_stmt_execute"], allRead/max(status["Com_select"], 1)
 	return s.optional(err, cost)
