@@ -36,6 +36,8 @@ type conn struct {
 	env    *Env
 	driver driverConn
 	id     int
+	// ask tells the socket that a request with a reply comes next.
+	ask func()
 	// life cuts the socket when it ends; release stops that.
 	life    context.Context
 	release func() bool
@@ -76,7 +78,7 @@ func (e *Env) open(ctx context.Context, adjust ...func(*mysqldriver.Config)) (*c
 	config.DialFunc = func(dialing context.Context, network, address string) (net.Conn, error) {
 		socket, err := new(net.Dialer).DialContext(dialing, network, address)
 		if err == nil {
-			socket, err = lean(socket)
+			socket, c.ask, err = lean(socket)
 		}
 		if err == nil {
 			c.release = context.AfterFunc(ctx, func() { _ = socket.Close() })
@@ -139,6 +141,7 @@ func (c *conn) fail(err error) error {
 }
 
 func (c *conn) command(sql string) error {
+	c.ask()
 	_, err := c.driver.Exec(sql, nil)
 	return c.fail(err)
 }
@@ -219,6 +222,7 @@ func (c *conn) exec(s *scenarios.Statement, args []scenarios.Value) (workload.Re
 			c.args = append(c.args, toDriver(v))
 		}
 	}
+	c.ask()
 	if !s.ReturnsRows() {
 		result, err := stmt.Exec(c.args)
 		if err != nil {

@@ -5,4 +5,4 @@ package mysql
 import "net"
 
 // lean has nothing to save on this system.
-func lean(conn net.Conn) (net.Conn, error) { return conn, nil }
+func lean(conn net.Conn) (_ net.Conn, ask func(), err error) { return conn, func() {}, nil }
