@@ -59,6 +59,7 @@ func TestPackedRowsFormTheBatchesThatBoxedOnesWould(t *testing.T) {
 		{nil, "", "10", "9"},
 		{[]byte{}, []byte{0}, []byte{0xff, 1}, []byte("12345678a"), []byte("12345678b")},
 		{expression.Decimal("10.50"), expression.Decimal("9.75"), expression.Decimal("-1.00")},
+		{"customer-", "customer-0000000001", "customer-0000000002", "customer-1"},
 		{-0.5, 2.5, 1e30},
 		{true, false},
 	}
@@ -99,7 +100,7 @@ func TestARowOfTwoIntegersIsHeldInAFewBytes(t *testing.T) {
 	}
 	before := live()
 	batches := findShuffled(scenarios.ByRange, rows, func(i int) scenarios.Value { return i })
-	if each := (live() - before) / rows; each > 32 || batches.At(batches.Count - 1).Rows[499][1] != rows-1 {
+	if each := (live() - before) / rows; each > 20 || batches.At(batches.Count - 1).Rows[499][1] != rows-1 {
 		t.Errorf("%d bytes a row, in %d batches", each, batches.Count)
 	}
 }

@@ -18,16 +18,15 @@ type packedRows struct {
 	// boxed holds the values of kinds that no query returns.
 	boxed   []scenarios.Value
 	scratch []byte
+	// count is the number of rows, and width that of the values in each.
+	count, width int
 }
 
 const chunkBytes = 64 << 10
 
-// rowAt is where a row starts. Later rows have greater ones.
-type rowAt struct{ chunk, offset uint32 }
-
-func (a rowAt) compare(b rowAt) int {
-	return cmp.Or(cmp.Compare(a.chunk, b.chunk), cmp.Compare(a.offset, b.offset))
-}
+// rowAt is where a row starts: its chunk times chunkBytes, plus its offset. A
+// longer row has a chunk to itself. Later rows have greater ones.
+type rowAt uint64
 
 // cell is one value, packed as its kind, a varint and, from textCell on, that many bytes.
 type cell struct {
@@ -49,7 +48,7 @@ const (
 	decimalCell
 )
 
-func (p *packedRows) add(row []scenarios.Value) rowAt {
+func (p *packedRows) add(row []scenarios.Value) {
 	packed := p.scratch[:0]
 	head := func(kind cellKind, number int64) []byte {
 		return binary.AppendVarint(append(packed, byte(kind)), number)
@@ -74,18 +73,30 @@ func (p *packedRows) add(row []scenarios.Value) rowAt {
 			packed, p.boxed = head(boxedCell, int64(len(p.boxed))), append(p.boxed, v)
 		}
 	}
-	p.scratch = packed
+	p.scratch, p.count, p.width = packed, p.count+1, len(row)
 	last := len(p.chunks) - 1
 	if last < 0 || len(p.chunks[last])+len(packed) > cap(p.chunks[last]) {
 		p.chunks, last = append(p.chunks, make([]byte, 0, max(chunkBytes, len(packed)))), last+1
 	}
-	at := rowAt{uint32(last), uint32(len(p.chunks[last]))}
 	p.chunks[last] = append(p.chunks[last], packed...)
-	return at
+}
+
+// all lists the rows in the order in which they came.
+func (p *packedRows) all() []rowAt {
+	rows := make([]rowAt, 0, p.count)
+	for i, chunk := range p.chunks {
+		for rest := chunk; len(rest) > 0; {
+			rows = append(rows, rowAt(i*chunkBytes+len(chunk)-len(rest)))
+			for range p.width {
+				_, rest = nextCell(rest)
+			}
+		}
+	}
+	return rows
 }
 
 // from is the packed values from a row's first on.
-func (p *packedRows) from(at rowAt) []byte { return p.chunks[at.chunk][at.offset:] }
+func (p *packedRows) from(at rowAt) []byte { return p.chunks[at/chunkBytes][at%chunkBytes:] }
 
 func nextCell(packed []byte) (c cell, rest []byte) {
 	number, size := binary.Varint(packed[1:])
@@ -143,19 +154,4 @@ func (p *packedRows) compare(a, b rowAt, columns int) (order int) {
 		}
 	}
 	return order
-}
-
-// lead is a number for a row's first value. Of two values of one kind, that with
-// the lower lead comes first; equal leads say nothing.
-func (p *packedRows) lead(at rowAt) (cellKind, uint64) {
-	switch c, _ := nextCell(p.from(at)); c.kind {
-	case intCell:
-		return c.kind, uint64(c.number) ^ 1<<63
-	case textCell, bytesCell:
-		var start [8]byte
-		copy(start[:], c.text)
-		return c.kind, binary.BigEndian.Uint64(start[:])
-	default:
-		return c.kind, 0
-	}
 }
