@@ -2,6 +2,7 @@ package results
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"os"
 	"path/filepath"
@@ -124,4 +125,24 @@ func TestMetricsAreWrittenWithTheirUnits(t *testing.T) {
 			t.Errorf("got %s %s, want %s", m.Label, m.Unit.Format(c.value), c.want)
 		}
 	}
+}
+
+func FuzzParseAgreesWithTheLibrary(f *testing.F) {
+	f.Add([]byte(smallest))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		r, err := Parse(data)
+		if valid := json.Valid(data); err == nil && !valid || err != nil && valid && strings.Contains(err.Error(), "cut short after") {
+			t.Fatalf("valid JSON: %v; got %v", valid, err)
+		}
+		if err != nil {
+			return
+		}
+		var text bytes.Buffer
+		if err := r.Encode(&text); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Parse(text.Bytes()); err != nil {
+			t.Fatalf("what was written does not open: %v", err)
+		}
+	})
 }
