@@ -216,8 +216,16 @@ func (j judge) finding(name string, outcome results.Outcome, reason string) Find
 
 func (j judge) metric(rule Rule) Finding {
 	metric := results.Describe(rule.Metric)
-	s := Collect(j.Base, j.Candidate, rule.Metric, j.paired)
 	f := j.finding(rule.Metric, results.Inconclusive, "")
+	if rule.Metric == results.SlowRequests {
+		y := results.NewYardstick(j.Base, j.Candidate)
+		if y == nil {
+			f.Reason = rule.Metric + " was not measured in valid trials with their histograms, from which both sides are counted alike"
+			return f
+		}
+		j.Pair = Pair{y.Recount(j.Base, rule.Metric), y.Recount(j.Candidate, rule.Metric)}
+	}
+	s := Collect(j.Base, j.Candidate, rule.Metric, j.paired)
 	switch {
 	case s.Trials() == 0:
 		f.Reason = rule.Metric + " was not measured in valid trials of both sides"
