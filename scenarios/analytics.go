@@ -70,7 +70,7 @@ func (c *compiler) analytics(spec AnalyticsSpec) *Analytics {
 	warehouse := func(key string, texts []string) (statements []*Statement) {
 		for i, sql := range texts {
 			place := at(path, key, strconv.Itoa(i+1))
-			statements = append(statements, c.statement(strings.Join(place, "."), place, sql, c.params()))
+			statements = append(statements, c.statement(strings.Join(place, "."), place, sql, known{}))
 		}
 		return statements
 	}
@@ -88,7 +88,7 @@ func (c *compiler) analytics(spec AnalyticsSpec) *Analytics {
 func (c *compiler) analyticalQuery(path []string, name string, spec QuerySpec) *Query {
 	q, label := &Query{Name: name}, "analytics."+name
 	var k known
-	q.Let, k = c.let(at(path, "let"), spec.Let, c.params().with(VarRequest))
+	q.Let, k = c.let(at(path, "let"), spec.Let, known{}.with(VarRequest))
 	c.tryArguments(&Transaction{Let: q.Let})
 	if q.SQL = c.statement(label, at(path, "sql"), spec.SQL, k); !q.SQL.Reads() {
 		c.fail(at(path, "sql"), "got %s, want a SELECT", q.SQL.Verb)

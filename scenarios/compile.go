@@ -104,7 +104,7 @@ func (c *compiler) parse(label string, path []string, sql string, k known) *Stat
 
 // script is SQL that may hold several statements, or a stored program.
 func (c *compiler) script(label string, path []string, sql string) *Statement {
-	return c.parse(label, path, sql, c.params())
+	return c.parse(label, path, sql, known{})
 }
 
 func (c *compiler) statement(label string, path []string, sql string, k known) *Statement {
@@ -119,7 +119,7 @@ func (c *compiler) statement(label string, path []string, sql string, k known) *
 }
 
 func (c *compiler) query(label string, path []string, sql string) *Statement {
-	s := c.statement(label, path, sql, c.params())
+	s := c.statement(label, path, sql, known{})
 	if !s.Reads() {
 		c.fail(path, "got %s, want a SELECT", s.Verb)
 	}
@@ -165,7 +165,7 @@ func (c *compiler) traffic(spec TrafficSpec) {
 		}
 		compiled := &Transaction{Name: entry.Name, Weight: t.Weight, Isolation: cmp.Or(t.Isolation, spec.Isolation), Retry: *cmp.Or(t.Retry, &spec.Retry)}
 		var k known
-		compiled.Let, k = c.let(at(path, "let"), t.Let, c.params().with(VarRequest))
+		compiled.Let, k = c.let(at(path, "let"), t.Let, known{}.with(VarRequest))
 		compiled.Steps, _ = c.someSteps(entry.Name, at(path, "steps"), t.Steps, k, false)
 		noteDefinitions(compiled.Steps)
 		c.tryArguments(compiled)
@@ -209,13 +209,13 @@ func (c *compiler) job(spec JobSpec) *Job {
 	j.Find = c.query("job.find", at(path, "find"), spec.Find)
 	j.FindOLAP = j.Find
 	if spec.FindOLAP != "" {
-		j.FindOLAP = c.statement("job.find_olap", at(path, "find_olap"), spec.FindOLAP, c.params())
+		j.FindOLAP = c.statement("job.find_olap", at(path, "find_olap"), spec.FindOLAP, known{})
 	}
 	if len(spec.Stage) > 0 && spec.FindOn == OnOLAP {
 		c.fail(at(path, "find_on"), "with olap the batch files do the staging; set `stage: []`")
 	}
-	inBatch := c.params().after(j.Find).with(VarBatch, VarKeys, VarRows)
-	j.Before, _ = c.steps("job.before", at(path, "before"), spec.Before, c.params(), false)
+	inBatch := known{}.after(j.Find).with(VarBatch, VarKeys, VarRows)
+	j.Before, _ = c.steps("job.before", at(path, "before"), spec.Before, known{}, false)
 	j.Stage, _ = c.steps("job.stage", at(path, "stage"), spec.Stage, inBatch, true)
 	j.Steps, _ = c.someSteps("job", at(path, "steps"), spec.Steps, inBatch.with(VarOwnTransaction), true)
 	if spec.FailFast != nil {
@@ -223,7 +223,7 @@ func (c *compiler) job(spec JobSpec) *Job {
 	}
 	c.checkProcedures(j)
 	c.checkGuards(j)
-	j.After, _ = c.steps("job.after", at(path, "after"), spec.After, c.params(), false)
+	j.After, _ = c.steps("job.after", at(path, "after"), spec.After, known{}, false)
 	for _, steps := range [][]*Step{j.Before, j.Stage, j.Steps, j.After} {
 		noteDefinitions(steps)
 	}

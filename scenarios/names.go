@@ -8,8 +8,8 @@ import (
 	"github.com/contend-lab/contend/scenarios/expression"
 )
 
-// known is the variables that may have a value at some point. Which columns a
-// query returns only the server can say, so any word in one counts.
+// known is the variables, beside the params, that may have a value at some point.
+// Which columns a query returns only the server can say, so any word in one counts.
 type known struct {
 	names []string
 	// anything is set after a query whose columns are not spelled out.
@@ -34,19 +34,17 @@ func (k known) after(s *Statement) known {
 	return k.with(s.words...)
 }
 
-func (c *compiler) params() known { return known{names: c.plan.Spec.Params.Names()} }
-
 // isParam reports whether a name is that of a param which nothing has set anew.
 func (c *compiler) isParam(name string, k known) bool {
 	_, ok := c.plan.constants[name]
-	return ok && !slices.Contains(k.names[slices.Index(k.names, name)+1:], name)
+	return ok && !slices.Contains(k.names, name)
 }
 
 // require reports the first of the names that cannot have a value.
 func (c *compiler) require(path []string, names []string, k known, remedy string) {
 	for _, name := range names {
-		if !k.anything && !slices.Contains(k.names, name) {
-			hint := document.Suggest(name, k.names)
+		if _, param := c.plan.constants[name]; !param && !k.anything && !slices.Contains(k.names, name) {
+			hint := document.Suggest(name, slices.Concat(c.plan.Spec.Params.Names(), k.names))
 			if !strings.HasPrefix(hint, "did you mean") {
 				hint = remedy
 			}

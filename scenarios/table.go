@@ -72,7 +72,7 @@ func (c *compiler) table(name string, spec TableSpec) *Table {
 		}
 	}
 	all = append(all, c.formulas(at(path, "columns"), spec.Columns)...)
-	for _, b := range c.inOrder(all, c.params().with(VarRow)) {
+	for _, b := range c.inOrder(all, known{}.with(VarRow)) {
 		shared := b.Name != VarRow && slices.ContainsFunc(all, func(other Binding) bool {
 			return other.Name != b.Name && slices.Contains(other.Expression.Names, b.Name)
 		})
