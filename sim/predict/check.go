@@ -62,9 +62,10 @@ func (m *Model) check(p place) {
 
 func (v *Variant) check(p place) {
 	var spec scenarios.Spec
+	var plan *scenarios.Plan
 	err := json.Unmarshal(v.Plan, &spec)
 	if err == nil {
-		_, err = scenarios.Compile(spec)
+		plan, err = scenarios.Compile(spec)
 	}
 	if !p.at("plan").want(err == nil, "%v", err) {
 		return
@@ -83,9 +84,10 @@ func (v *Variant) check(p place) {
 	for i, tree := range v.Trees {
 		within(p.at("trees").item(i).at("pages"), tree.Pages, 1, 1<<40)
 	}
+	sources := v.sources(plan)
 	for _, label := range slices.Sorted(maps.Keys(v.Steps)) {
 		if p, step := p.at("steps").at(label), v.Steps[label]; p.want(step != nil, "got null") {
-			step.check(p, v)
+			step.check(p, v, sources)
 		}
 	}
 	for _, name := range spec.Traffic.Transactions.Names() {
@@ -106,6 +108,24 @@ func (v *Variant) check(p place) {
 	checkTrials(p.at("simulated"), v.Simulated)
 	known := []Bottleneck{NoBottleneck, CPUBottleneck, DiskBottleneck, LocksBottleneck}
 	p.at("bottleneck").want(v.Bottleneck == "" || slices.Contains(known, v.Bottleneck), "got %q, want one of %q", v.Bottleneck, known)
+}
+
+// sources is all that may place a lock. Any other name would put them all on one row.
+func (v *Variant) sources(plan *scenarios.Plan) map[string]bool {
+	known := map[string]bool{"": true, Anywhere: true, Everywhere: true, TheEnd: true}
+	for step := range scenarios.Walk(plan.Steps()) {
+		if step.SQL != nil {
+			for _, name := range step.SQL.Names {
+				known[name] = true
+			}
+		}
+	}
+	if v.Found != nil {
+		for _, column := range v.Found.Columns {
+			known[BatchColumn(column.Name)] = true
+		}
+	}
+	return known
 }
 
 // leastExchange is less than any server takes to answer, in seconds.
@@ -174,7 +194,7 @@ func (c *Cost) check(p place) {
 	p.at("spread").want(len(c.Spread) == 0 || between(mean, 0.4, 2.5), "its mean is %.3g, want about 1: these are multiples of the mean cost", mean)
 }
 
-func (s *Step) check(p place, v *Variant) {
+func (s *Step) check(p place, v *Variant, sources map[string]bool) {
 	s.CPU.check(p.at("cpu"))
 	s.Wait.check(p.at("wait"))
 	s.Purge.check(p.at("purge"))
@@ -186,9 +206,13 @@ func (s *Step) check(p place, v *Variant) {
 		within(p.at("reaches").item(i).at("pages"), r.Pages, 0, mostPages)
 	}
 	checkColumns(p.at("columns"), s.Columns)
+	source := func(p place, name string) {
+		p.at("source").want(sources[name], "got %q, which is no argument of the plan's statements and no column of its find", name)
+	}
 	touches := func(p place, all []Touch) {
 		for i, t := range all {
 			position(p.item(i).at("index"), t.Index, len(v.Indexes), "indexes")
+			source(p.item(i), t.Source)
 			within(p.item(i).at("mode"), int(t.Mode), 0, float64(locktable.Modes-1))
 		}
 	}
@@ -202,6 +226,7 @@ func (s *Step) check(p place, v *Variant) {
 	}
 	for i, l := range s.Lists {
 		p := p.at("lists").item(i)
+		source(p, l.Source)
 		within(p.at("before"), l.Before, 0, 1)
 		within(p.at("after"), l.After, 0, 1)
 		p.want(l.Before+l.After <= 1+1e-9, "the shares before and after add up to %g, want at most 1", l.Before+l.After)

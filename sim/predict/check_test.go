@@ -49,6 +49,7 @@ func TestAnImpossibleValueInAModelIsNamed(t *testing.T) {
 		{`"samples":[{"rows":1}]`, `"samples":[{"rows":-1}]`, "job.1.samples[0].rows: got -1"},
 		{`"samples":[{"rows":1}]`, `"samples":[{"first":["int 1"]}]`, "samples[0].first: got 1 values, want one for each of the 0 columns"},
 		{`"shapes":`, `"before":0.75,"after":0.5,"shapes":`, "job.1.lists[0]: the shares before and after add up to 1.25"},
+		{`"source":"id"`, `"source":"di"`, `one.1.samples[0].touches[0].source: got "di"`},
 		{`"mode":1`, `"mode":7`, "shapes[0][0].mode: got 7"},
 		{`"rows":"18446744073709551615"`, `"rows":"-1"`, "shapes.rows: got number -1"},
 		{`"keys":5000`, `"keys":10001`, "found.keys: got 10001, want from 1 to 10000"},
