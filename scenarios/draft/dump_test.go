@@ -71,6 +71,7 @@ func TestDumpsAsPeopleSaveThem(t *testing.T) {
 	must(t, err)
 	for name, sql := range map[string]string{
 		"byte-order mark": "\uFEFF" + clean, "CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "UTF-16": wide,
+		"no-break spaces":      strings.ReplaceAll(clean, "CREATE TABLE ", "CREATE\u00a0TABLE\u00a0"),
 		"CR":                   strings.ReplaceAll(clean, "\n", "\r"),
 		"MariaDB's first line": "/*M!999999\\- enable the sandbox mode */\n" + clean,
 		"a view's stand-in":    clean + "/*!50001 CREATE TABLE v (a INT) */; /*!50001 DROP TABLE IF EXISTS `v`*/",

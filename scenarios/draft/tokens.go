@@ -172,7 +172,7 @@ func (l *lexer) next() (t token, ok bool) {
 			l.versioned, t.spaced = true, true
 		case string(piece) == "*/":
 			l.versioned, t.spaced = false, true
-		case piece[0] <= ' ' || opensLineComment(piece) || bytes.HasPrefix(piece, []byte("/*")):
+		case piece[0] <= ' ' || string(piece) == noBreakSpace || opensLineComment(piece) || bytes.HasPrefix(piece, []byte("/*")):
 			t.spaced = true
 		default:
 			l.begun, t.text = true, string(piece)
@@ -181,6 +181,9 @@ func (l *lexer) next() (t token, ok bool) {
 	}
 	return token{}, false
 }
+
+// noBreakSpace comes with SQL that was copied from a web page. As part of a word it would hide a table.
+const noBreakSpace = "\u00a0"
 
 // lineEnds counts LF, CRLF and CR alike.
 func lineEnds(piece []byte) int {
@@ -254,7 +257,7 @@ func (l *lexer) measure(data []byte) int {
 			return end
 		}
 		return len(data)
-	case bytes.HasPrefix(data, []byte("\r\n")):
+	case bytes.HasPrefix(data, []byte("\r\n")), bytes.HasPrefix(data, []byte(noBreakSpace)):
 		return 2
 	case opensVersioned(data) > 0:
 		return opensVersioned(data)
@@ -267,7 +270,7 @@ func (l *lexer) measure(data []byte) int {
 		return -1
 	}
 	n := 1
-	for isWordByte(first) && n < len(data) && isWordByte(data[n]) && !bytes.HasPrefix(data[n:], l.delimiter) {
+	for isWordByte(first) && n < len(data) && isWordByte(data[n]) && !bytes.HasPrefix(data[n:], l.delimiter) && !bytes.HasPrefix(data[n:], []byte(noBreakSpace)) {
 		n++
 	}
 	return n
