@@ -1,4 +1,4 @@
-# For a fresh machine with Go and a C compiler: each target installs what else it needs.
+# For a fresh machine with Go: each target installs what else it needs.
 
 # Programs that scripts/need.sh installs for this checkout alone come first.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
@@ -6,6 +6,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 .PHONY: build demo bench test lint
 
 build:
+	scripts/need.sh compiler
 	go build -o bin/contend ./cmd/contend
 
 demo: build
@@ -25,13 +26,13 @@ bench: build
 race = GORACE=atexit_sleep_ms=0 go test -race -vet=off -gcflags=all=-dwarf=false
 
 test:
-	scripts/need.sh conda mariadb docker chromium java
+	scripts/need.sh compiler conda mariadb docker chromium java
 	go test -timeout 14m ./...
 	$(race) -short ./cmd/... ./containers/... ./offload/... ./sim/... ./workload/...
 	$(race) -run 'Restores|OnAnotherServer|ForeignDatabases' ./containers/local ./containers/probe ./containers/external
 
 lint:
-	scripts/need.sh golangci-lint
+	scripts/need.sh compiler golangci-lint
 	go vet ./...
 	GOOS=darwin go vet ./containers/...
 	.tools/bin/golangci-lint run --allow-parallel-runners ./...

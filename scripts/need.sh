@@ -1,5 +1,6 @@
 #!/bin/sh
 # need.sh WHAT... installs each of these unless it is there already:
+#   compiler        for C and C++, which DuckDB's library needs
 #   server          any MySQL or MariaDB that contend can find or fetch
 #   conda           micromamba, with which the tests fetch MySQL and other programs
 #   mariadb, docker, chromium, java, sysbench, pt-archiver
@@ -38,6 +39,10 @@ install() {
 		echo "$0: there is no apt-get, dnf or brew; install $1 yourself" >&2
 		return 1
 	fi
+}
+
+need_compiler() {
+	have c++ || install g++ gcc-c++ gcc
 }
 
 conda_installer() {
