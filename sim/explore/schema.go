@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/contend-lab/contend/containers/sqlrows"
 	"github.com/contend-lab/contend/results/deadlock"
 	"github.com/contend-lab/contend/workload/mysql"
 )
@@ -33,31 +34,11 @@ type schema []*object
 
 // query returns every cell as text.
 func query(ctx context.Context, db *sql.DB, statement string) ([][]string, error) {
-	rows, err := db.QueryContext(ctx, statement)
-	if err != nil {
+	var all [][]string
+	if err := sqlrows.Texts(ctx, db, statement, func(_, row []string) { all = append(all, slices.Clone(row)) }); err != nil {
 		return nil, fmt.Errorf("%.200s: %w", statement, err)
 	}
-	defer rows.Close()
-	names, err := rows.Columns()
-	if err != nil {
-		return nil, err
-	}
-	var all [][]string
-	cells, targets := make([]sql.NullString, len(names)), make([]any, len(names))
-	for i := range cells {
-		targets[i] = &cells[i]
-	}
-	for rows.Next() {
-		if err := rows.Scan(targets...); err != nil {
-			return nil, err
-		}
-		row := make([]string, len(cells))
-		for i, cell := range cells {
-			row[i] = cell.String
-		}
-		all = append(all, row)
-	}
-	return all, rows.Err()
+	return all, nil
 }
 
 func readSchema(ctx context.Context, db *sql.DB) (schema, error) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/contend-lab/contend/containers/sqlrows"
 	"github.com/contend-lab/contend/results/deadlock"
 )
 
@@ -141,39 +142,23 @@ func (o *observer) waits(ctx context.Context, sessions []int64) (map[int64]Wait,
 	if err := read(ctx, waits); err != nil || ours() == len(sessions) {
 		return waits, err
 	}
-	rows, err := o.conn.QueryContext(ctx, statesQuery)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var id int64
-		var state string
-		if err := rows.Scan(&id, &state); err != nil {
-			return nil, err
-		}
+	var id int64
+	var state string
+	err := sqlrows.Each(ctx, o.conn, statesQuery, nil, []any{&id, &state}, func() {
 		waits[id] = Wait{Kind: strings.ToLower(strings.TrimPrefix(state, "Waiting for "))}
-	}
+	})
 	ours()
-	return waits, rows.Err()
+	return waits, err
 }
 
 func (o *observer) edges(ctx context.Context, waits map[int64]Wait) error {
-	rows, err := o.conn.QueryContext(ctx, edgesQuery)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
 	blockers := map[int64][]string{}
-	for rows.Next() {
-		var waiter int64
-		var transaction string
-		if err := rows.Scan(&waiter, &transaction); err != nil {
-			return err
-		}
+	var waiter int64
+	var transaction string
+	err := sqlrows.Each(ctx, o.conn, edgesQuery, nil, []any{&waiter, &transaction}, func() {
 		blockers[waiter] = append(blockers[waiter], transaction)
-	}
-	if err := rows.Err(); err != nil || len(blockers) == 0 {
+	})
+	if err != nil || len(blockers) == 0 {
 		return err
 	}
 	status, err := o.status(ctx)

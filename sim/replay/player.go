@@ -11,6 +11,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/contend-lab/contend/containers"
+	"github.com/contend-lab/contend/containers/sqlrows"
 	"github.com/contend-lab/contend/results/transcript"
 )
 
@@ -105,23 +106,16 @@ func (p *Player) setUp(ctx context.Context, c *Case) error {
 }
 
 func (p *Player) drops(ctx context.Context) ([]string, error) {
-	rows, err := p.stage.observer.conn.QueryContext(ctx, `
+	const objects = `
 		SELECT IF(TABLE_TYPE = 'VIEW', 'VIEW', 'TABLE'), TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE()
 		UNION ALL SELECT ROUTINE_TYPE, ROUTINE_NAME FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = DATABASE()
-		UNION ALL SELECT 'EVENT', EVENT_NAME FROM information_schema.EVENTS WHERE EVENT_SCHEMA = DATABASE()`)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
+		UNION ALL SELECT 'EVENT', EVENT_NAME FROM information_schema.EVENTS WHERE EVENT_SCHEMA = DATABASE()`
 	var drops []string
-	for rows.Next() {
-		var kind, name string
-		if err := rows.Scan(&kind, &name); err != nil {
-			return nil, err
-		}
+	var kind, name string
+	err := sqlrows.Each(ctx, p.stage.observer.conn, objects, nil, []any{&kind, &name}, func() {
 		drops = append(drops, fmt.Sprintf("DROP %s IF EXISTS `%s`", kind, strings.ReplaceAll(name, "`", "``")))
-	}
-	return drops, rows.Err()
+	})
+	return drops, err
 }
 
 // performance is one run of a case.
