@@ -128,7 +128,7 @@ func TestManyVariantsFormOneRanking(t *testing.T) {
 	if first, last := board.Rows[0][0], board.Rows[14][0]; first.Text[:3] != "1. " || last.Text != "15. alpha" || last.Note != "baseline" {
 		t.Errorf("the ranking runs from %+v to %+v", first, last)
 	}
-	contains(t, said(t, r), "ranks first, but not clearly. These trials cannot tell it from")
+	contains(t, said(t, r), "ranks first, but not clearly. By extra slow requests, these trials cannot tell it from")
 }
 
 func TestEveryKindOfWarningIsAReasonForDoubtOnce(t *testing.T) {

@@ -163,7 +163,7 @@ func (s *study) ranking() []statement {
 	if len(level) == 0 {
 		return []statement{{Lead: first.Name + " ranks first.", Text: text}}
 	}
-	return []statement{{Lead: first.Name + " ranks first, but not clearly.", Text: "These trials cannot tell it from " + list(level, nameOf) + ". " + text}}
+	return []statement{{Lead: first.Name + " ranks first, but not clearly.", Text: "By " + by[0].Label + ", these trials cannot tell it from " + list(level, nameOf) + ". " + text}}
 }
 
 // gains weighs every other ranked variant against its reference.

@@ -2,6 +2,7 @@ package results
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -29,7 +30,8 @@ func SlowAbove(quiet *Histogram) time.Duration { return 3 * quiet.Quantile(0.9) 
 // threshold, over one number of requests, less one usual share. So a variant
 // that serves requests worse than another at every moment never has fewer.
 type Yardstick struct {
-	// Threshold and Usual, the share of slow requests when quiet, are those of the median variant.
+	// Threshold and Usual, the share of slow requests when quiet, are those of the median
+	// variant among the ones that are about the fastest when quiet.
 	Threshold time.Duration
 	Usual     float64
 	// span is the requests of the longest trial.
@@ -37,6 +39,9 @@ type Yardstick struct {
 	// drains is false if some trial did not store that window.
 	drains bool
 }
+
+// aboutAsFast is the factor by which the quiet windows of like variants may differ.
+const aboutAsFast = 1.5
 
 // NewYardstick returns the one for some variants, or nil if none has a valid
 // trial with SlowRequests and its histograms.
@@ -51,6 +56,14 @@ func NewYardstick(variants ...*Variant) *Yardstick {
 	if len(sides) == 0 {
 		return nil
 	}
+	all := slices.Concat(sides...)
+	own := func(t Trial) float64 { return float64(SlowAbove(t.Latency[LatencyBaseline])) }
+	fastest := math.Inf(1)
+	for _, trials := range sides {
+		fastest = min(fastest, median(figures(trials, own)))
+	}
+	// However many variants are always slow, they must not raise the threshold over the harm to a fast one.
+	sides = slices.DeleteFunc(sides, func(trials []Trial) bool { return median(figures(trials, own)) > aboutAsFast*fastest })
 	// Of two variants it takes the better, so that neither sets its own standard low.
 	ofMedianVariant := func(centre func([]float64) float64, figure func(Trial) float64) float64 {
 		centres := make([]float64, len(sides))
@@ -60,9 +73,8 @@ func NewYardstick(variants ...*Variant) *Yardstick {
 		slices.Sort(centres)
 		return centres[(len(centres)-1)/2]
 	}
-	y.Threshold = time.Duration(ofMedianVariant(median, func(t Trial) float64 { return float64(SlowAbove(t.Latency[LatencyBaseline])) }))
+	y.Threshold = time.Duration(ofMedianVariant(median, own))
 	y.Usual = ofMedianVariant(func(shares []float64) float64 { return stat.Mean(shares, nil) }, y.quietShare)
-	all := slices.Concat(sides...)
 	y.drains = !slices.ContainsFunc(all, func(t Trial) bool { return t.Latency[LatencyDrain] == nil })
 	y.span = slices.Max(figures(all, y.requests))
 	return y

@@ -72,6 +72,19 @@ func TestAYardstickCountsAllVariantsAlike(t *testing.T) {
 	}
 }
 
+func TestVariantsThatAreAlwaysSlowHideNoHarm(t *testing.T) {
+	const ms = time.Millisecond
+	variants := []*Variant{{Trials: []Trial{served(window{1000, ms, 0.01}, window{1000, ms, 0.05})}}}
+	for slow := 1; slow <= 3; slow++ {
+		variants = append(variants, &Variant{Trials: []Trial{served(window{1000, 20 * ms, 0}, window{1000, 20 * ms, 0})}})
+		y := NewYardstick(variants...)
+		fast, last := y.Recount(variants[0], SlowRequests).Values(SlowRequests), y.Recount(variants[slow], SlowRequests).Values(SlowRequests)
+		if math.Abs(fast[0]-40) > 1e-6 || math.Abs(last[0]-990) > 1e-6 {
+			t.Errorf("beside %d slow variants: got %v and %v, want 40 and 990", slow, fast, last)
+		}
+	}
+}
+
 func TestATrialWithoutHistogramsIsNotRecounted(t *testing.T) {
 	bare := &Variant{Trials: []Trial{{Valid: true, Metrics: Metrics{SlowRequests: 3}}}}
 	if y := NewYardstick(bare); y != nil {
