@@ -18,6 +18,7 @@ const (
 	codeTableFull            = 1114
 	codeNoSuchTable          = 1146
 	codeNotAllowed           = 1148
+	codePacketTooLarge       = 1153
 	codeNoSuchIndex          = 1176
 	codeLockTimeout          = 1205
 	codeDeadlock             = 1213

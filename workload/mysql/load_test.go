@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"errors"
+	"math"
 	"strings"
 	"testing"
 
@@ -46,6 +47,7 @@ func TestLoadedValuesComeBackWhole(t *testing.T) {
 				2, awkward, "é", []byte("\t\\"), scenarios.Decimal("12.30"), 5, 1, "2027-02-01", `{"k": [1, 2]}`, nil, "b", 4, "none",
 			},
 			"SELECT * FROM `déjà` WHERE id = 500":                           {500, awkward, "😀😀", "", scenarios.Decimal("12.30"), 0.5, "2027-02-01 10:00:00", "é", nil},
+			"SELECT flags FROM things WHERE id = 1":                         {uint64(math.MaxUint64)},
 			"SELECT COUNT(*), SUM(id), COUNT(DISTINCT `größe`) FROM `déjà`": {500, scenarios.Decimal("125250"), 1},
 		} {
 			reply, err := c.Exec(own("test", query), nil)
@@ -60,6 +62,8 @@ func TestRowsThatDoNotFitAreRefused(t *testing.T) {
 	eachWay(t, func(t *testing.T, fresh func() containers.Server) {
 		for setting, want := range map[string]string{
 			"tables.parts.columns.id=1":            "Duplicate entry '1'",
+			"tables.things.columns.flags=1.5":      "'1.5'",
+			"tables.déjà.columns.moment=nil":       "columns.moment: gives NULL in row 1",
 			"tables.parts.columns.n=nil":           "'n'",
 			"tables.things.columns.latin=text(99)": "column 'latin'",
 			`tables.déjà.columns.two="'😀😀😀'"`:      "column 'two'",
@@ -71,6 +75,21 @@ func TestRowsThatDoNotFitAreRefused(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestInsertsOfLongRowsStayUnderThePacketLimit(t *testing.T) {
+	db := servertest.Open(t, servertest.Shared(t).Direct())
+	servertest.Exec(t, db, "SET GLOBAL local_infile = OFF, GLOBAL max_allowed_packet = 1048576")
+	defer servertest.Exec(t, db, "SET GLOBAL local_infile = ON, GLOBAL max_allowed_packet = DEFAULT")
+	long := func(length string) error {
+		return load(t, servertest.Shared(t), planWith(t, "tables.parts.ddl=CREATE TABLE parts (thing INT, n LONGTEXT)", "tables.parts.columns.n=text("+length+")"))
+	}
+	if err := long("600_000"); err != nil {
+		t.Error(err)
+	}
+	if err := long("1_100_000"); err == nil || !strings.Contains(err.Error(), "max_allowed_packet") {
+		t.Errorf("a row over the limit gave %v", err)
+	}
 }
 
 func TestParallelLoadNumbersRowsAndKeepsIndexes(t *testing.T) {

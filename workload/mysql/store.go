@@ -33,6 +33,9 @@ func (l *loader) store(c *conn, t *target, k chunk) error {
 	if problem == nil && stored != k.rows {
 		problem = &workload.ServerError{Message: fmt.Sprintf("it stored %d of %d", stored, k.rows)}
 	}
+	if problem != nil && classify(problem).Code == codePacketTooLarge {
+		return l.plan.Errorf([]string{"tables", t.Name, "columns"}, "a row from %d on is too large for the server's max_allowed_packet; raise that, or generate shorter values", k.first)
+	}
 	if workload.Is(problem, workload.Rejected) {
 		return l.plan.Errorf([]string{"tables", t.Name, "columns"}, "the server does not take the rows from %d on as generated: %v; mend the expression or the column", k.first, problem)
 	}
@@ -71,9 +74,12 @@ func (c *conn) loadData(t *target, k chunk) (stored int64, err error) {
 	return result.RowsAffected()
 }
 
-// valuesPerInsert keeps a prepared INSERT within the processor's cache. One
-// statement for a whole chunk costs the server a third more.
-const valuesPerInsert = 1500
+// These keep a prepared INSERT within the processor's cache, and far below any
+// max_allowed_packet. One statement for a whole chunk costs the server a third more.
+const (
+	valuesPerInsert = 1500
+	bytesPerInsert  = 256 << 10
+)
 
 // insert sends the chunk's own text as values, so that both ways store the same.
 // Strict mode makes an error of all that LOAD DATA would warn of.
@@ -83,8 +89,9 @@ func (c *conn) insert(t *target, k chunk) (stored int64, err error) {
 		return 0, err
 	}
 	text := string(k.text)
+	most := max(1, min(valuesPerInsert/len(t.fields), int(k.rows)*bytesPerInsert/len(text)))
 	for left := int(k.rows); left > 0; {
-		rows := min(left, max(1, valuesPerInsert/len(t.fields)))
+		rows := min(left, most)
 		n, err := c.insertEach(t, &text, rows, left/rows)
 		if err != nil {
 			return 0, err

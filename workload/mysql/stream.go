@@ -11,8 +11,7 @@ import (
 	"github.com/contend-lab/contend/scenarios/expression"
 )
 
-// chunkBytes is how much text one transaction loads. It stays under the smallest
-// max_allowed_packet that servers ship with, for when rows go as INSERTs.
+// chunkBytes is how much text one transaction loads.
 const chunkBytes = 3 << 20
 
 // chunk is consecutive rows in LOAD DATA's default form: tabs, line ends and backslashes.
@@ -38,6 +37,11 @@ func (l *loader) stream(c *conn, s stretch) error {
 			row[len(row)-1] = int(n)
 			if err := l.plan.Row(t.Table, scope, n, row); err != nil {
 				return err
+			}
+			for _, i := range t.stamps {
+				if row[i] == nil {
+					return l.plan.Errorf([]string{"tables", t.Name, "columns", t.Columns[i]}, "gives NULL in row %d, and the column is NOT NULL; give it a time, or leave it out for its default", n)
+				}
 			}
 			if t.Keep != nil {
 				if keep, err := t.Keep(n, row); err != nil {

@@ -17,6 +17,9 @@ type target struct {
 	fields []field
 	// verbatim means that every column takes UTF-8 bytes as they are.
 	verbatim bool
+	// stamps are the fields of TIMESTAMP NOT NULL columns, where LOAD DATA would
+	// store the time of day for a NULL, and no two loads would be alike.
+	stamps []int
 }
 
 // charset is the one in which rows travel. Bytes that need no decoding cost the server a tenth less.
@@ -40,7 +43,8 @@ func newField(name, dataType string) field {
 	case strings.HasSuffix(dataType, "binary") || strings.HasSuffix(dataType, "blob"):
 		return field{name, true, "UNHEX(%s)"}
 	case dataType == "bit":
-		return field{name, false, "CAST(%s AS UNSIGNED)"}
+		// Without CONCAT a prepared statement would take the text for a signed number.
+		return field{name, false, "CAST(CONCAT(%s) AS UNSIGNED)"}
 	case slices.Contains([]string{"geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon", "geomcollection", "geometrycollection"}, dataType):
 		return field{name, false, "ST_GeomFromText(%s)"}
 	default:
@@ -50,8 +54,8 @@ func newField(name, dataType string) field {
 
 // describe matches the scenario's columns with the table's.
 func (c *conn) describe(plan *scenarios.Plan, table *scenarios.Table) (*target, error) {
-	const name, dataType, extra, required, charset = 0, 1, 2, 3, 4
-	columns, err := c.texts(`SELECT column_name, data_type, extra, is_nullable = 'NO' AND column_default IS NULL, COALESCE(character_set_name, 'utf8mb4')
+	const name, dataType, extra, required, charset, nullable = 0, 1, 2, 3, 4, 5
+	columns, err := c.texts(`SELECT column_name, data_type, extra, is_nullable = 'NO' AND column_default IS NULL, COALESCE(character_set_name, 'utf8mb4'), is_nullable
 		FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = :table ORDER BY ordinal_position`, table.Name)
 	if err != nil {
 		return nil, err
@@ -70,6 +74,9 @@ func (c *conn) describe(plan *scenarios.Plan, table *scenarios.Table) (*target, 
 		i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, wanted) })
 		if i < 0 {
 			return nil, plan.Errorf(append(path, wanted), "the table has no such column; %s", document.Suggest(wanted, names))
+		}
+		if columns[i][dataType] == "timestamp" && columns[i][nullable] == "NO" {
+			t.stamps = append(t.stamps, len(t.fields))
 		}
 		f := newField(wanted, columns[i][dataType])
 		t.fields, given[i] = append(t.fields, f), true

@@ -13,7 +13,7 @@ tables:
   things:
     ddl: |
       CREATE TABLE things (id INT PRIMARY KEY, `text` VARCHAR(40), latin CHAR(2) CHARACTER SET latin1, raw VARBINARY(9),
-        price DECIMAL(6, 2), flags BIT(3), yes BOOL, day DATE, doc JSON, nothing INT, kind ENUM('a', 'b'),
+        price DECIMAL(6, 2), flags BIT(64), yes BOOL, day DATE, doc JSON, nothing INT, kind ENUM('a', 'b'),
         twice INT AS (id * 2), other CHAR(4) NOT NULL DEFAULT 'none', KEY by_day (day))
     rows: 3
     columns:
@@ -22,7 +22,7 @@ tables:
       latin: "'é'"
       raw: '"\t\\"'
       price: 12.3004
-      flags: 5
+      flags: "row == 2 ? 5 : '18446744073709551615'"
       yes: row > 1
       day: 2027-02-01
       doc: "toJSON({k: 1..row})"
@@ -32,7 +32,7 @@ tables:
   déjà:
     ddl: |
       CREATE TABLE `déjà` (id INT PRIMARY KEY, `größe` VARCHAR(40), two CHAR(2), blank TEXT, price DECIMAL(6, 2), half DOUBLE,
-        moment DATETIME, kind ENUM('e', 'é') COLLATE utf8mb4_bin, nothing DATE)
+        moment TIMESTAMP NOT NULL, kind ENUM('e', 'é') COLLATE utf8mb4_bin, nothing DATE)
     rows: 500
     columns: {id: row, größe: awkward, two: "'😀😀'", blank: "''", price: 12.3004, half: 0.5, moment: "'2027-02-01 10:00:00'", kind: "'é'", nothing: null}
 traffic:
