@@ -102,6 +102,14 @@ func (t *trial) measure(ctx context.Context) (finished bool, err error) {
 		return false, err
 	}
 	defer w.probe.Stop()
+	// A job on a frozen server would otherwise wait until its timeout.
+	for _, p := range w.probe {
+		go func() {
+			if err := p.Wait(); err != nil {
+				fail(err)
+			}
+		}()
+	}
 	if err := w.router.start(ctx); err != nil {
 		return false, err
 	}
@@ -192,8 +200,8 @@ func (w *windows) run(ctx context.Context) (finished bool, err error) {
 // errJobTimeout is the cause with which a job that runs too long is stopped.
 var errJobTimeout = errors.New("the job was stopped at its timeout")
 
-// runJob reports whether the job finished. One that ran out of time or retries
-// makes the trial invalid; any other failure ends the run.
+// runJob reports whether the job finished. One that ran out of time or retries, or
+// lost its connection to a server of the user's, makes the trial invalid; any other failure ends the run.
 func (w *windows) runJob(ctx context.Context) (bool, error) {
 	timeout := w.plan.Spec.Job.Timeout.Get()
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errJobTimeout)
@@ -231,6 +239,8 @@ func (w *windows) runJob(ctx context.Context) (bool, error) {
 		w.invalid("the job had not finished at its timeout of %v", timeout)
 	case workload.Is(err, workload.Conflict):
 		w.invalid("%s: %v", results.OutOfRetries, err)
+	case w.onlyDisconnected(ctx, err):
+		w.invalid("the job's connection was lost%s", stayedUp)
 	default:
 		return false, err
 	}

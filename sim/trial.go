@@ -51,9 +51,9 @@ func (l *Lab) trial(ctx context.Context, plan *scenarios.Plan, round int, label 
 	if t.server != nil {
 		err = explainLoss(t.server, err)
 	}
-	if t.lostToRestart(ctx, err) {
+	if reason := t.lost(ctx, err); reason != "" {
 		// Someone else's server may be back for the next trial.
-		t.out.Metrics, t.out.Invalid, err = results.Metrics{}, []string{probe.ErrRestarted.Error()}, nil
+		t.out.Metrics, t.out.Invalid, err = results.Metrics{}, append(t.out.Invalid, reason), nil
 	}
 	if t.offload != nil {
 		err = errors.Join(err, t.offload.close())
@@ -70,16 +70,43 @@ func (l *Lab) trial(ctx context.Context, plan *scenarios.Plan, round int, label 
 	return t.out, mysql.Blame(plan, err)
 }
 
-// lostToRestart reports whether an error, from whichever part of the trial, is
-// due to a server of the user's that went away meanwhile.
-func (t *trial) lostToRestart(ctx context.Context, err error) bool {
-	if err == nil || ctx.Err() != nil || t.lab.Backend.Info().Name != "external" {
+// lost says what went away, if an error from whichever part of the trial is due
+// to the loss of a server of the user's or of a connection to it.
+func (t *trial) lost(ctx context.Context, err error) (reason string) {
+	if err == nil || ctx.Err() != nil || !t.external() || errors.Is(err, probe.ErrSilent) {
+		return ""
+	}
+	disconnected := workload.Is(err, workload.Disconnected)
+	if t.server == nil {
+		if disconnected {
+			return "a connection was lost while the data was loaded"
+		}
+		return ""
+	}
+	switch up, failure := mysql.UpSince(ctx, t.server.Direct(), t.restored); {
+	case failure != nil:
+		return "the server went away during the trial: it is down, restarting or out of reach"
+	case !up || errors.Is(err, probe.ErrRestarted):
+		return probe.ErrRestarted.Error()
+	case errors.Is(err, probe.ErrLost):
+		return probe.ErrLost.Error() + stayedUp
+	case disconnected:
+		return fmt.Sprintf("a connection was lost%s (%v)", stayedUp, err)
+	}
+	return ""
+}
+
+const stayedUp = " while the server stayed up"
+
+func (t *trial) external() bool { return t.lab.Backend.Info().Name == "external" }
+
+// onlyDisconnected reports whether the error is a lost connection to a server of the user's that runs on.
+func (t *trial) onlyDisconnected(ctx context.Context, err error) bool {
+	if !workload.Is(err, workload.Disconnected) || !t.external() {
 		return false
 	}
-	if errors.Is(err, probe.ErrRestarted) || workload.Is(err, workload.Disconnected) {
-		return true
-	}
-	return t.server != nil && !mysql.UpSince(ctx, t.server.Direct(), t.restored)
+	up, _ := mysql.UpSince(ctx, t.server.Direct(), t.restored)
+	return up
 }
 
 // explainLoss puts the death of a server in place of the errors that followed from it.

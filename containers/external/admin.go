@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -28,6 +29,9 @@ func mark(name string) string { return "contend made the database " + name + " a
 type admin struct {
 	*sql.DB
 	endpoint containers.Endpoint
+	// patience is how long a clean-up bears silence, and silent says that the last one gave up.
+	patience time.Duration
+	silent   atomic.Bool
 }
 
 // connect ignores the database that the endpoint names: that one is the user's.
@@ -56,7 +60,7 @@ func connect(ctx context.Context, endpoint containers.Endpoint) (*admin, error) 
 		db.Close()
 		return nil, fmt.Errorf("connect to %s: %w", endpoint, err)
 	}
-	return &admin{db, endpoint}, nil
+	return &admin{DB: db, endpoint: endpoint, patience: answerTimeout}, nil
 }
 
 // awaitServer waits out a restart.
@@ -68,6 +72,7 @@ func (a *admin) awaitServer(ctx context.Context, log func(string)) error {
 		err := a.PingContext(try)
 		cancel()
 		if err == nil {
+			a.silent.Store(false)
 			return nil
 		}
 		if errors.Is(err, &mysql.MySQLError{Number: accessDenied}) || time.Now().After(deadline) {
@@ -104,8 +109,8 @@ func (a *admin) create(ctx context.Context, label string) (*database, error) {
 		return nil, err
 	}
 	// An interruption between the two statements would leave a database that nothing may drop.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-	defer cancel()
+	ctx, stop := a.whileAnswering(context.WithoutCancel(ctx))
+	defer stop()
 	// Without IF NOT EXISTS, so success proves that the database is ours.
 	if _, err = a.ExecContext(ctx, "CREATE DATABASE "+name+" CHARACTER SET utf8mb4"); err == nil {
 		// Some servers refuse a table without a primary key.
@@ -116,6 +121,9 @@ func (a *admin) create(ctx context.Context, label string) (*database, error) {
 	}
 	if err != nil {
 		release()
+		if ctx.Err() != nil {
+			return nil, fmt.Errorf("create the database %s: %w; if it is there later, it is empty and you can drop it", name, errSilent)
+		}
 		return nil, fmt.Errorf("create a database of contend's own: %w; the user needs: %s", err, grantOwn)
 	}
 	return &database{name, endpoint, release}, nil
@@ -138,14 +146,13 @@ func (a *admin) lease(ctx context.Context, name string) (release func(), err err
 		return nil, cmp.Or(err, errInUse)
 	}
 	held, stop := context.WithCancel(context.Background())
+	line, cut := context.WithCancel(context.Background())
 	released := make(chan struct{})
 	go func() {
 		defer close(released)
 		defer conn.Close()
 		say := func(statement string) {
-			ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-			defer cancel()
-			_, _ = conn.ExecContext(ctx, statement) // If the connection is gone, so is the lock.
+			_, _ = conn.ExecContext(line, statement) // If the connection is gone, so is the lock.
 		}
 		for {
 			select {
@@ -159,6 +166,9 @@ func (a *admin) lease(ctx context.Context, name string) (release func(), err err
 		}
 	}()
 	return func() {
+		answering, done := a.whileAnswering(context.Background())
+		defer done()
+		context.AfterFunc(answering, cut)
 		stop()
 		<-released
 	}, nil
@@ -178,8 +188,10 @@ func (a *admin) marked(ctx context.Context) ([]string, error) {
 
 // drop is for a database that this process created, or whose mark it has read.
 func (a *admin) drop(ctx context.Context, name string) error {
+	ctx, stop := a.whileAnswering(ctx)
+	defer stop()
 	if _, err := a.ExecContext(ctx, "DROP DATABASE IF EXISTS "+name); err != nil {
-		return fmt.Errorf("drop the database %s: %w", name, err)
+		return fmt.Errorf("the database %s was left on the server: %w", name, cmp.Or(context.Cause(ctx), err))
 	}
 	return nil
 }

@@ -58,8 +58,7 @@ func (b *backend) Start(ctx context.Context, shape containers.Shape, data contai
 	if err := b.admin.awaitServer(ctx, b.log); err != nil {
 		return nil, err
 	}
-	// What cannot be dropped now is tried again, and reported, by Close.
-	_ = b.dropClosed()
+	b.dropClosed()
 	s, err := b.newServer(ctx, shape, "")
 	if err != nil {
 		return nil, err
@@ -134,25 +133,32 @@ func (b *backend) forget(s *server) {
 }
 
 // dropClosed drops the databases of servers that were closed while the real one was down.
-func (b *backend) dropClosed() error {
-	var failures []error
+// What it cannot drop is tried again, and reported, by Close.
+func (b *backend) dropClosed() {
 	for _, s := range b.all() {
 		if s.life.Err() != nil {
-			failures = append(failures, s.drop())
+			_ = s.drop()
 		}
 	}
-	return errors.Join(failures...)
 }
 
+const cleanRemedy = "`contend clean --dsn` removes it"
+
+// Close also logs the databases that it leaves, since a run that lost its server has another error to return.
 func (b *backend) Close() error {
 	defer b.admin.Close()
+	var failures []error
 	for _, s := range b.all() {
 		s.end()
+		if err := s.drop(); err != nil {
+			failures = append(failures, fmt.Errorf("%w; %s", err, cleanRemedy))
+		}
 	}
-	if err := b.dropClosed(); err != nil {
-		return fmt.Errorf("%w; `contend clean --dsn` will remove it", err)
+	err := errors.Join(failures...)
+	if err != nil && b.log != nil {
+		b.log(err.Error())
 	}
-	return nil
+	return err
 }
 
 // Keep loads the data into a new database that stays when contend ends, and

@@ -96,8 +96,8 @@ func TestARunGoesOnAfterTheServerRestarts(t *testing.T) {
 
 	servertest.Exec(t, servertest.Open(t, actual.Direct()), "SHUTDOWN")
 	<-actual.Stopped()
-	if _, err := p.Mark(); !errors.Is(err, probe.ErrRestarted) {
-		t.Errorf("got %v, want ErrRestarted", err)
+	if _, err := p.Mark(); !errors.Is(err, probe.ErrLost) {
+		t.Errorf("got %v, want ErrLost", err)
 	}
 	if err := server.Close(); err != nil {
 		t.Error(err)

@@ -2,6 +2,7 @@ package external
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -24,7 +25,9 @@ func (b *backend) preflight(ctx context.Context) error {
 		return err
 	}
 	trial.end()
-	if err := trial.drop(); err != nil {
+	if err := trial.drop(); errors.Is(err, errSilent) {
+		return fmt.Errorf("%w; %s", err, cleanRemedy)
+	} else if err != nil {
 		return fmt.Errorf("%w; the user needs: %s", err, grantOwn)
 	}
 

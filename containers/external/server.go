@@ -2,7 +2,6 @@ package external
 
 import (
 	"context"
-	"time"
 
 	"github.com/contend-lab/contend/containers"
 )
@@ -54,10 +53,8 @@ func (s *server) Close() error {
 }
 
 func (s *server) drop() error {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
-	defer cancel()
 	defer s.database.release()
-	if err := s.backend.admin.drop(ctx, s.database.name); err != nil {
+	if err := s.backend.admin.drop(context.Background(), s.database.name); err != nil {
 		return err
 	}
 	s.backend.forget(s)

@@ -16,9 +16,15 @@ import (
 	"github.com/contend-lab/contend/containers"
 )
 
-// ErrRestarted means that the server's counters no longer continue from those
-// read before, so the trial is invalid. The server may well come back.
-var ErrRestarted = errors.New("the server restarted or dropped its connections during the trial")
+// The ways in which a probe loses its server.
+var (
+	// ErrRestarted means that the server's counters no longer continue from those read before.
+	ErrRestarted = errors.New("the server restarted during the trial")
+	// ErrLost leaves open whether the server is still there.
+	ErrLost = errors.New("the probe's connection was lost")
+	// ErrSilent means that the connection stands and nothing comes.
+	ErrSilent = errors.New("the server did not answer")
+)
 
 const (
 	interval = 250 * time.Millisecond
@@ -108,6 +114,17 @@ func (p *Probe) Stop() {
 	p.session.close()
 }
 
+// Wait returns when the watch ends: with the failure that ended it, or nil if it was stopped.
+func (p *Probe) Wait() error {
+	<-p.done
+	if p.ctx.Err() != nil {
+		return nil
+	}
+	p.talking.Lock()
+	defer p.talking.Unlock()
+	return p.err
+}
+
 // Unmeasured says, for the user, what this server lets be measured only roughly.
 func (p *Probe) Unmeasured() []string {
 	if p.session.load.timed {
@@ -152,20 +169,20 @@ func (p *Probe) talk(ask func(context.Context) error) error {
 		ctx, cancel := context.WithTimeout(p.ctx, patience)
 		defer cancel()
 		if err := ask(ctx); err != nil {
-			p.err = p.explain(err)
+			p.err = p.explain(ctx, err)
 		}
 	}
 	return p.err
 }
 
-func (p *Probe) explain(err error) error {
+func (p *Probe) explain(ctx context.Context, err error) error {
 	switch {
 	case p.ctx.Err() != nil:
 		return context.Cause(p.ctx)
 	case errors.Is(err, ErrRestarted):
 		return err
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("the server did not answer for %s", patience)
+		return fmt.Errorf("%w for %s", ErrSilent, patience)
 	}
 	// A dying server's sockets close a moment before its end is known.
 	if p.server.Facts().Owned {
@@ -177,8 +194,8 @@ func (p *Probe) explain(err error) error {
 		case <-time.After(time.Second):
 		}
 	}
-	if p.session.conn.PingContext(p.ctx) != nil {
-		return fmt.Errorf("%w (%w)", ErrRestarted, err)
+	if p.session.conn.PingContext(ctx) != nil {
+		return fmt.Errorf("%w (%w)", ErrLost, err)
 	}
 	return fmt.Errorf("probe the server: %w", err)
 }

@@ -280,8 +280,8 @@ func TestOnAnotherServer(t *testing.T) {
 		t.Fatal(err)
 	}
 	<-server.Stopped()
-	if _, err := p.Mark(); !errors.Is(err, probe.ErrRestarted) {
-		t.Errorf("got %v, want ErrRestarted", err)
+	if _, err := p.Mark(); !errors.Is(err, probe.ErrLost) {
+		t.Errorf("got %v, want ErrLost", err)
 	}
 	if _, err := own.Mark(); err == nil || !strings.Contains(err.Error(), "was killed") {
 		t.Errorf("got %v, want the server's own cause of death", err)

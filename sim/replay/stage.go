@@ -49,6 +49,8 @@ type Session struct {
 	Elapsed time.Duration
 
 	conn *sql.Conn
+	// abandon stops the wait for the statement that was last sent.
+	abandon context.CancelFunc
 }
 
 type reply struct {
@@ -117,6 +119,8 @@ func (s *Stage) Clear() {
 		if session.Busy {
 			// Closing the socket alone would leave the statement running.
 			_, _ = s.db.ExecContext(ctx, fmt.Sprintf("KILL %d", session.ID))
+			// A server that does not answer would keep the connection from closing.
+			context.AfterFunc(ctx, session.abandon)
 		}
 	}
 	for _, session := range s.sessions {
@@ -129,7 +133,10 @@ func (s *Stage) Clear() {
 func (s *Stage) Send(ctx context.Context, session *Session, statement string) {
 	session.Busy, session.Wait = true, Wait{}
 	replies := s.replies
+	ctx, cancel := context.WithCancel(ctx)
+	session.abandon = cancel
 	go func() {
+		defer cancel()
 		start := time.Now()
 		answer, err := ask(ctx, session.conn, statement)
 		if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok {

@@ -31,20 +31,23 @@ func (c *conn) texts(sql string, args ...scenarios.Value) ([][]string, error) {
 	return rows, err
 }
 
-// UpSince reports whether the server answers, and has not restarted since that time.
-func UpSince(ctx context.Context, endpoint containers.Endpoint, since time.Time) bool {
+// UpSince reports whether the server has run without a restart since that time.
+// It fails if the server does not answer soon.
+func UpSince(ctx context.Context, endpoint containers.Endpoint, since time.Time) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerPatience)
+	defer cancel()
 	c, err := NewEnv(endpoint).open(ctx)
 	if err != nil {
-		return false
+		return false, err
 	}
 	defer c.Close()
 	status, err := c.texts("SHOW GLOBAL STATUS LIKE 'Uptime'")
 	if err != nil || len(status) == 0 {
-		return false
+		return false, err
 	}
 	// The server counts whole seconds.
 	seconds, _ := strconv.Atoi(status[0][1])
-	return time.Duration(seconds+1)*time.Second >= time.Since(since)
+	return time.Duration(seconds+1)*time.Second >= time.Since(since), nil
 }
 
 // Warm reads the tables' indexes into the buffer pool, in the scenario's order,

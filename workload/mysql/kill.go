@@ -10,14 +10,17 @@ import (
 	"github.com/contend-lab/contend/scenarios"
 )
 
-// killPatience bounds the wait for killed sessions to roll back.
-const killPatience = 10 * time.Second
+// answerPatience bounds the wait for a server that may be gone.
+const answerPatience = 10 * time.Second
 
-// kill ends sessions and waits until they are gone. It takes only those inside
+// kill ends sessions and waits until they are gone, however long a live server
+// takes to roll them back. It takes only those inside
 // our database, since after a restart their ids may be someone else's.
 func kill(endpoint containers.Endpoint, ids []int) error {
-	ctx, cancel := context.WithTimeout(context.Background(), killPatience)
+	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
+	limit := time.AfterFunc(answerPatience, cancel)
+	defer limit.Stop()
 	c, err := NewEnv(endpoint).open(ctx)
 	if err != nil {
 		return err
@@ -35,7 +38,10 @@ func kill(endpoint containers.Endpoint, ids []int) error {
 			return err
 		}
 		for _, id := range left {
-			_ = c.command(fmt.Sprint("KILL ", id)) // it may have ended by itself; the next list tells
+			// It may have ended by itself; the next list tells.
+			if c.command(fmt.Sprint("KILL ", id)) == nil {
+				limit.Reset(answerPatience)
+			}
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
