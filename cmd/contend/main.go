@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/contend-lab/contend/offload"
+	"github.com/contend-lab/contend/sim"
 )
 
 func main() {
@@ -61,6 +63,8 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	}
 	if !started {
 		err = badInput(fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath()))
+	} else if ctx.Err() != nil && exitCode(err) == exitCouldNotRun && !errors.Is(err, sim.ErrInterrupted) {
+		err = fmt.Errorf("%w (%w)", sim.ErrInterrupted, err)
 	}
 	fmt.Fprintln(stderr, "contend:", err)
 	return exitCode(err)

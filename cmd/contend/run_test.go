@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -241,5 +242,17 @@ func TestLoadKeepsItsDatabase(t *testing.T) {
 	}
 	if n := servertest.Value[int](t, servertest.Open(t, server.Direct()), "SELECT COUNT(*) FROM `"+strings.TrimSpace(out.String())+"`.carts"); n != 300 {
 		t.Errorf("got %d rows", n)
+	}
+}
+
+func TestEveryCommandNamesAnInterruption(t *testing.T) {
+	dsn := servertest.Shared(t).Direct().DSN
+	ctx, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	for _, args := range [][]string{{"load", "cart-purge"}, {"explore", "cart-purge"}} {
+		var out strings.Builder
+		if code := execute(ctx, append(args, "--dsn", dsn), nil, &out, &out); code != exitCouldNotRun || !strings.Contains(out.String(), "contend: interrupted") {
+			t.Errorf("%s: exit %d: %s", args[0], code, &out)
+		}
 	}
 }
