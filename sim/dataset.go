@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/contend-lab/contend/containers"
 	"github.com/contend-lab/contend/scenarios"
@@ -38,9 +39,14 @@ func Load(ctx context.Context, endpoint containers.Endpoint, plan *scenarios.Pla
 	}
 	progress.Line(fmt.Sprintf("loading %d rows into %d tables", total, len(plan.Tables)))
 	var done atomic.Int64
-	return mysql.Load(ctx, endpoint, plan, func(rows int64) {
+	began := time.Now()
+	err := mysql.Load(ctx, endpoint, plan, func(rows int64) {
 		progress.Status(fmt.Sprintf("loading: %d%%", 100*done.Add(rows)/total))
 	})
+	if err == nil {
+		progress.Line(fmt.Sprintf("loaded and indexed in %.2f s", time.Since(began).Seconds()))
+	}
+	return err
 }
 
 // estimateBytes guesses the data's size on disk from a few rows of each table.

@@ -88,7 +88,7 @@ type place struct {
 
 // finished is a program that has run.
 type finished struct {
-	output       string
+	output, log  string
 	seconds, cpu float64
 	// megabytes is its peak memory, or that of its largest child.
 	megabytes float64
@@ -113,7 +113,7 @@ func (b *bench) exec(ctx context.Context, at place, program string, args ...stri
 	if runtime.GOOS != "darwin" {
 		peak *= 1024
 	}
-	return finished{stdout.String(), time.Since(began).Seconds(), (state.UserTime() + state.SystemTime()).Seconds(), peak / 1e6}, nil
+	return finished{stdout.String(), stderr.String(), time.Since(began).Seconds(), (state.UserTime() + state.SystemTime()).Seconds(), peak / 1e6}, nil
 }
 
 // trials runs "contend run" and returns the metrics of every trial. An invalid

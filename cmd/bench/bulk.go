@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"strconv"
 
 	"github.com/contend-lab/contend/containers/proc"
 )
@@ -26,7 +28,7 @@ func (b *bench) load(ctx context.Context) error {
 		}
 		return s.drop(ctx, database)
 	}
-	var sysbench, infile, inserts, own float64
+	var sysbench, infile, inserts, own, ownWait float64
 	prepare := func() error {
 		if _, err := s.db.ExecContext(ctx, "CREATE DATABASE sbtest"); err != nil {
 			return err
@@ -49,8 +51,9 @@ func (b *bench) load(ctx context.Context) error {
 			return loaded(database)
 		}
 	}
-	// No command loads a server of contend's and does nothing else, so this is
-	// what a run takes longer for not finding its data in the cache. That includes
+	// No command loads a server of contend's and does nothing else. The load, like
+	// sysbench's, runs from the first statement to the last, and a run logs its time.
+	// The wait is what the run takes longer for not finding its data in the cache: also
 	// starting a server for the load, and flushing and stopping it afterwards.
 	ownCache, seed := place{env: []string{"CONTEND_CACHE=" + b.path("cache")}}, 0
 	loadOwn := func() error {
@@ -62,8 +65,10 @@ func (b *bench) load(ctx context.Context) error {
 				return err
 			}
 		}
-		own = runs[0].seconds - runs[1].seconds
-		return nil
+		ownWait = runs[0].seconds - runs[1].seconds
+		var err error
+		own, err = loadSeconds(runs[0].log)
+		return err
 	}
 	// The first use of a cache makes an empty server's files, once for all data.
 	if _, _, err := b.trial(ctx, ownCache, "idle", 1); err != nil {
@@ -73,11 +78,24 @@ func (b *bench) load(ctx context.Context) error {
 		return b.sheet.add(figure{name: name + " against sysbench prepare", unit: "s", must: must, goal: goal, speedup: true})
 	}
 	byInfile, byInserts, byOwn := add("load --dsn", 1.5, 2), add("load --dsn, local_infile off,", 1.5, 2), add("load of its own server", 2.5, 4)
+	byOwnWait := add("the same with that server's start and stop,", 2.5, 4)
 	return b.turns(func() {
 		byInfile.compare(infile, sysbench)
 		byInserts.compare(inserts, sysbench)
 		byOwn.compare(own, sysbench)
+		byOwnWait.compare(ownWait, sysbench)
 	}, prepare, loadWith(true, &infile), loadWith(false, &inserts), loadOwn)
+}
+
+var loadedLine = regexp.MustCompile(`loaded and indexed in (\d+\.\d+) s`)
+
+// loadSeconds reads a run's log.
+func loadSeconds(log string) (float64, error) {
+	match := loadedLine.FindStringSubmatch(log)
+	if match == nil {
+		return 0, fmt.Errorf("the run logged no load:\n%s", log)
+	}
+	return strconv.ParseFloat(match[1], 64)
 }
 
 // archive moves three rows in ten to another table, a thousand to a commit.
