@@ -131,6 +131,14 @@ func TestManyVariantsFormOneRanking(t *testing.T) {
 	contains(t, said(t, r), "ranks first, but not clearly. By extra slow requests, these trials cannot tell it from")
 }
 
+func TestTheScoreboardFilesSlowRequestsUnderTotalHarm(t *testing.T) {
+	board := newStudy(synthetic(3, legacy, tuned)).Scoreboard()
+	harm := board.Groups[len(board.Groups)-1]
+	if first := board.Head[len(board.Head)-harm.Span]; harm.Title != "Total harm" || first.Text != "Extra slow requests" {
+		t.Errorf("%+v begins with %+v", harm, first)
+	}
+}
+
 func TestEveryKindOfWarningIsAReasonForDoubtOnce(t *testing.T) {
 	r := synthetic(3, legacy, tuned)
 	for i := range r.Variants[1].Trials {

@@ -132,7 +132,7 @@ func (s *study) groupOf(m results.Metric) string {
 	switch {
 	case m.Name == movedCPU:
 		return "Elsewhere"
-	case strings.HasPrefix(m.Name, "harm."):
+	case m.Name == slowRequests || strings.HasPrefix(m.Name, "harm."):
 		return "Total harm"
 	case strings.HasPrefix(m.Name, "analytics."):
 		return "Analytics"
